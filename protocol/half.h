@@ -1,0 +1,69 @@
+/* The two 16-bit floating-point types on the host, as bit patterns. Rounding is to nearest, ties to even. */
+#pragma once
+
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+static inline float float_from_bits(uint32_t bits)
+{
+    float value;
+
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+static inline uint32_t float_to_bits(float value)
+{
+    uint32_t bits;
+
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+/* Rounds to odd, so that rounding once more, to 16 bits, is the same as rounding `value` directly. */
+static inline float float_round_to_odd(double value)
+{
+    const float nearest = (float)value;
+
+    if ((double)nearest == value || isnan(value))
+        return nearest;
+    return float_from_bits((float_to_bits(nearest) - (fabs((double)nearest) > fabs(value))) | 1U);
+}
+
+static inline float bf16_to_float(uint16_t bits)
+{
+    return float_from_bits((uint32_t)bits << 16);
+}
+
+static inline uint16_t bf16_from_float(float value)
+{
+    const uint32_t bits = float_to_bits(value);
+
+    return (uint16_t)(isnan(value) ? bits >> 16 | 0x40 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+}
+
+static inline float f16_to_float(uint16_t bits)
+{
+    const uint32_t magnitude = bits & 0x7fffU, sign = (uint32_t)(bits & 0x8000U) << 16;
+
+    if (magnitude >= 0x7c00)
+        return float_from_bits(sign | 0x7f800000U | magnitude << 13);
+    if (magnitude < 0x400)
+        return float_from_bits(sign | float_to_bits((float)magnitude * 0x1p-24F));
+    return float_from_bits(sign | ((magnitude << 13) + ((127U - 15) << 23)));
+}
+
+static inline uint16_t f16_from_float(float value)
+{
+    const uint32_t sign = float_to_bits(value) >> 16 & 0x8000U;
+    const float magnitude = fabsf(value);
+    const uint32_t bits = float_to_bits(magnitude);
+
+    if (!(magnitude < 65520.0F))
+        return (uint16_t)(sign | (isnan(value) ? 0x7e00U : 0x7c00U));
+    /* The last place of 0.5 is the subnormals' spacing, so the addition does the rounding. */
+    if (magnitude < 0x1p-14F)
+        return (uint16_t)(sign | (float_to_bits(magnitude + 0.5F) - float_to_bits(0.5F)));
+    return (uint16_t)(sign | (bits - ((127U - 15) << 23) + 0xfff + (bits >> 13 & 1)) >> 13);
+}
