@@ -1,0 +1,1 @@
+io_copy = executable('io-copy', 'copy.c', dependencies: spx_io)

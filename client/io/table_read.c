@@ -1,0 +1,219 @@
+/* Reads text without a banner. The first line of numbers decides: one column is a vector, and two or three
+ * are an edge list. */
+#include "client/io/formats.h"
+#include "client/io/real.h"
+#include "client/io/records.h"
+
+#include <inttypes.h>
+
+#define EDGE_COLUMNS 3
+
+void table_parse_note(struct span comment, struct table_note *note)
+{
+    static const char *const kinds[] = {"dense", "sparse", NULL};
+    struct span words[5];
+    int64_t rows = 0, cols = 0;
+
+    for (size_t i = 0; i < SPX_COUNT_OF(words); i++)
+        words[i] = span_take(&comment, ' ');
+    const int kind = span_find(words[1], kinds);
+
+    if (kind >= 0 && number_parse_whole(words[2], &rows) == SPX_OK && span_is(words[3], "x") &&
+        number_parse_whole(words[4], &cols) == SPX_OK && span_length(span_trim(comment)) == 0)
+        *note = (struct table_note){kind == 0 ? SPX_DENSE : SPX_SPARSE, {rows, cols}};
+}
+
+static struct span without_comment(struct span line)
+{
+    for (const char *at = line.at + 1; at < line.end; at++)
+        if (is_blank(at[-1]) && span_is_comment((struct span){at, line.end}))
+            return (struct span){line.at, at};
+    return line;
+}
+
+static bool is_number(struct span word)
+{
+    static const struct number_rules rules = {.dtype = SPX_F64};
+    double value = 0;
+
+    return number_parse(word, &rules, &value) == SPX_OK;
+}
+
+/* In "0 1 2,5" the comma is a decimal one, to be refused as such. */
+static char find_separator(struct span line)
+{
+    struct span rest = line, first = span_take(&rest, ',');
+
+    if (span_has(line, ';'))
+        return ';';
+    if (span_has(line, '|'))
+        return '|';
+    if (!span_has(line, ','))
+        return ' ';
+    return is_number(span_take(&first, ' ')) && span_length(first) > 0 ? ' ' : ',';
+}
+
+/* Empty fields at the end do not count. */
+static int count_columns(struct span line, char separator)
+{
+    int columns = 0;
+
+    for (int seen = 1; line.at < line.end; seen++)
+        if (span_length(span_take(&line, separator)) > 0)
+            columns = seen;
+    return columns;
+}
+
+/* A header has names only. What stands for a missing value is no name, or a first row would vanish. */
+static bool is_header(struct span line, char separator)
+{
+    static const char *const missing[] = {"na", "n/a", "null", "none", "true", "false", NULL};
+
+    while (line.at < line.end) {
+        const struct span word = span_take(&line, separator);
+        const int initial = span_length(word) > 0 ? lower_case(*word.at) : 'a';
+        const bool is_sign = span_length(word) > 2 && memcmp(word.at, "\u2212", 3) == 0;
+
+        if (is_sign || !((initial >= 'a' && initial <= 'z') || initial & 0x80 || strchr("_([", initial)) ||
+            is_number(word) || span_find(word, missing) >= 0)
+            return false;
+    }
+    return true;
+}
+
+/* A header that shows the columns in another order would otherwise give another matrix, silently. */
+static spx_status check_header(struct span line, char separator)
+{
+    static const char *const names[EDGE_COLUMNS][6] = {{"source", "src", "from", "row", "FromNodeId"},
+                                                       {"target", "dst", "to", "col", "ToNodeId"},
+                                                       {"weight", "value"}};
+
+    if (count_columns(line, separator) < 2)
+        return SPX_OK;
+    for (int column = 0; line.at < line.end; column++) {
+        const struct span name = span_take(&line, separator);
+
+        if (column == 0 && span_length(name) == 0)
+            return spx_fail(SPX_ERR_FORMAT, "the first column has no name; save the file without row labels");
+        for (int role = 0; role < EDGE_COLUMNS; role++)
+            if (role != column && span_find(name, names[role]) >= 0)
+                return spx_fail(SPX_ERR_FORMAT,
+                                "'%.*s' is column %d, but an edge list has source, target and weight, in "
+                                "that order",
+                                SPAN_SHOWN(name), column + 1);
+    }
+    return SPX_OK;
+}
+
+/* Moves past a header, and learns the separator and the columns from the line after it. */
+static spx_status find_layout(struct text *text, bool is_table, char *separator, int *columns)
+{
+    bool had_header = false;
+
+    for (struct span line;; text_skip(text, line)) {
+        SPX_TRY(text_peek(text, &line));
+        if (span_length(line) == 0)
+            return SPX_OK;
+        const struct span content = without_comment(line);
+
+        *separator = find_separator(content);
+        if (span_is_comment(line) || count_columns(content, *separator) == 0)
+            continue;
+        if (had_header || !is_header(content, *separator)) {
+            *columns = count_columns(content, *separator);
+            return SPX_OK;
+        }
+        had_header = true;
+        if (!is_table)
+            SPX_TRY(at_line(text->line, check_header(content, *separator)));
+    }
+}
+
+static int64_t smallest_square(const struct records *records)
+{
+    int32_t largest = -1;
+
+    for (int axis = 0; axis < 2; axis++)
+        for (int64_t k = 0; k < records->count; k++)
+            largest = SPX_MAX_OF(largest, records->index[axis][k]);
+    return (int64_t)largest + 1;
+}
+
+struct table {
+    struct table_note note;
+    int columns;
+    struct record_rules rules;
+    struct records records;
+};
+
+static spx_status read_edges(struct text *text, struct table *table, struct reading *reading)
+{
+    const struct spx_read_options *options = &reading->options;
+    const bool told = options->shape[0] != 0 || options->shape[1] != 0;
+    const bool has_shape = told || table->note.kind == SPX_SPARSE;
+    const int64_t *shape = told ? options->shape : table->note.shape;
+    spx_meta meta = has_shape ? meta_sparse(SPX_F64, shape[0], shape[1])
+                              : meta_sparse(SPX_F64, SPX_MAX_DIMENSION, SPX_MAX_DIMENSION);
+    struct record_rules *rules = &table->rules;
+
+    SPX_TRY(meta_check(&meta));
+    rules->indices = 2;
+    rules->base = options->one_based;
+    memcpy(rules->extent, meta.shape, sizeof rules->extent);
+    rules->index_advice =
+        options->one_based ? " (read as a one-based edge list)" : " (read as a zero-based edge list)";
+    rules->values = table->columns > 2;
+    rules->more_columns = table->columns > EDGE_COLUMNS;
+    SPX_TRY(records_read(text, rules, &table->records));
+    if (!has_shape)
+        meta.shape[0] = meta.shape[1] = smallest_square(&table->records);
+    reading->data = records_to_sparse(&table->records, rules->dtype, meta.shape[0], meta.shape[1]);
+    reading->info =
+        (struct spx_file_info){"edge list", "coordinate", rules->values ? "real" : "pattern", "general"};
+    return SPX_OK;
+}
+
+static spx_status read_columns(struct text *text, struct table *table, struct reading *reading)
+{
+    const spx_dtype dtype = table->rules.dtype;
+    const bool is_empty_matrix = table->columns == 0 && table->note.kind == SPX_DENSE &&
+                                 table->note.shape[1] != 1 &&
+                                 (table->note.shape[0] == 0 || table->note.shape[1] == 0);
+
+    table->rules.values = SPX_MAX_OF(table->columns, 1);
+    SPX_TRY(records_read(text, &table->rules, &table->records));
+    const spx_meta meta =
+        is_empty_matrix      ? meta_matrix(dtype, SPX_ROW_MAJOR, table->note.shape[0], table->note.shape[1])
+        : table->columns > 1 ? meta_matrix(dtype, SPX_ROW_MAJOR, table->records.count, table->columns)
+                             : meta_vector(dtype, table->records.count);
+
+    SPX_TRY(meta_check(&meta));
+    reading->data = records_to_dense(&table->records, meta);
+    reading->info = (struct spx_file_info){"columns", "array", "real", "general"};
+    return SPX_OK;
+}
+
+spx_status table_read(struct text *text, const struct table_note *note, struct reading *reading)
+{
+    const struct spx_read_options *options = &reading->options;
+    spx_kind kind = options->edge_list ? SPX_SPARSE : options->table ? SPX_DENSE : note->kind;
+    struct table table = {.note = *note,
+                          .rules = {.number.exact = true, .separator = ' ', .limit = INT64_MAX}};
+
+    SPX_TRY(record_rules_set_type(&table.rules, options));
+    SPX_TRY(find_layout(text, kind == SPX_DENSE, &table.rules.separator, &table.columns));
+    if (kind == SPX_NONE && table.columns == 0)
+        return spx_fail(SPX_ERR_FORMAT, "the file holds no numbers");
+    if (kind == SPX_NONE && table.columns > EDGE_COLUMNS)
+        return at_line(text->line,
+                       spx_fail(SPX_ERR_FORMAT,
+                                "found %d columns, but a vector has 1 and an edge list 2 or 3; say "
+                                "whether this is a table or an edge list",
+                                table.columns));
+    if (kind == SPX_NONE)
+        kind = table.columns == 1 ? SPX_DENSE : SPX_SPARSE;
+    const spx_status status = (kind == SPX_SPARSE ? read_edges : read_columns)(text, &table, reading);
+
+    records_fini(&table.records);
+    return status;
+}
