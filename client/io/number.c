@@ -5,20 +5,17 @@
 #include "client/io/real.h"
 
 #include <fenv.h>
-#include <float.h>
 #include <locale.h>
 #include <stdlib.h>
 
-/* Whether rounding to 16 bits depends on digits that the double `value` has lost. */
+/* Whether rounding to 16 bits may depend on digits that the double `value` has lost. */
 static bool is_tie(spx_dtype dtype, double value)
 {
-    uint16_t neighbours[2];
+    uint16_t (*const narrow)(float) = dtype == SPX_F16 ? f16_from_float : bf16_from_float;
+    const float single = (float)value;
 
-    if ((double)(float)value != value)
-        return false;
-    real_store(dtype, neighbours, 0, value * (1 - DBL_EPSILON));
-    real_store(dtype, neighbours, 1, value * (1 + DBL_EPSILON));
-    return neighbours[0] != neighbours[1];
+    return single == value && value != 0 &&
+           narrow(nextafterf(single, -INFINITY)) != narrow(nextafterf(single, INFINITY));
 }
 
 const char *number_parse_plain(struct span text, const struct number_rules *rules, void *value)
@@ -121,6 +118,10 @@ spx_status number_parse(struct span word, const struct number_rules *rules, void
                         spx_dtype_name(rules->dtype));
     if (rules->whole && (!isfinite(bracket.nearest) || bracket.nearest != trunc(bracket.nearest)))
         return spx_fail(SPX_ERR_FORMAT, "%.*s is not an integer", SPAN_SHOWN(word));
+    if (rules->exact && rules->whole && fabs(bracket.nearest) > 0x1p64)
+        return spx_fail(SPX_ERR_FORMAT,
+                        "the integer %.*s is past 64 bits; name a type to read it as a real number",
+                        SPAN_SHOWN(word));
     if (rules->exact && rounded && (rules->whole || looks_whole(word)))
         return spx_fail(SPX_ERR_FORMAT, "f64 cannot hold the integer %.*s exactly; name a type to round it",
                         SPAN_SHOWN(word));

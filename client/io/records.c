@@ -6,8 +6,12 @@
 #include "client/io/real.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
+#define HUGE_ARRAY_BYTES (4 << 20)
 #define SLICE_BYTES (64 << 10)
 #define MAX_SLICES (TEXT_BATCH_BYTES / SLICE_BYTES + 1)
 
@@ -234,24 +238,26 @@ static int cut_slices(struct span batch, struct slice *slices)
     return count;
 }
 
-static bool resize(void *array, int64_t count, size_t element_bytes)
+/* Without huge pages, the first touch of a large array costs a fifth of the parsing. */
+static void *resize(void *array, int64_t count, size_t element_bytes, bool *failed)
 {
-    void *before, *after;
+    char *resized = reallocarray(array, (size_t)SPX_MAX_OF(count, 1), element_bytes);
+    const size_t into_page = (uintptr_t)resized % (size_t)getpagesize();
 
-    memcpy(&before, array, sizeof before);
-    after = reallocarray(before, (size_t)SPX_MAX_OF(count, 1), element_bytes);
-    if (after)
-        memcpy(array, &after, sizeof after);
-    return after != NULL;
+    *failed = *failed || !resized;
+    if (resized && (size_t)count * element_bytes >= HUGE_ARRAY_BYTES)
+        madvise(resized - into_page, into_page + malloc_usable_size(resized), MADV_HUGEPAGE);
+    return resized ? resized : array;
 }
 
 spx_status records_reserve(struct records *records, const struct record_rules *rules, int64_t capacity)
 {
-    bool done = resize(&records->values, capacity, value_bytes(rules));
+    bool failed = false;
 
+    records->values = resize(records->values, capacity, value_bytes(rules), &failed);
     for (int axis = 0; axis < rules->indices; axis++)
-        done = done && resize(&records->index[axis], capacity, sizeof(int32_t));
-    if (!done)
+        records->index[axis] = resize(records->index[axis], capacity, sizeof(int32_t), &failed);
+    if (failed)
         return spx_fail(SPX_ERR_NO_MEMORY, "no memory for %" PRId64 " entries", capacity);
     records->capacity = capacity;
     return SPX_OK;
