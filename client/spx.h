@@ -54,35 +54,6 @@ SPX_API spx_status spx_client_create(const spx_config *config, spx_client **out)
 /* Disconnects, abandons what is pending, and frees the client's remaining objects. Takes NULL. */
 SPX_API void spx_client_destroy(spx_client *client);
 
-#define SPX_MAX_DEVICES 16
-#define SPX_MAX_OPS 64
-
-typedef struct spx_device_report {
-    char name[128];
-    uint64_t limit_bytes, used_bytes, free_bytes;
-    uint64_t plan_bytes; /* the part of used_bytes that is dropped when memory runs short */
-    uint64_t connections;
-    uint64_t jobs, launches; /* so far; their ratio is the mean size of a group */
-} spx_device_report;
-
-typedef struct spx_op_report {
-    char name[24];
-    uint64_t dtypes; /* bit d is set where the backend serves spx_dtype d */
-    uint64_t requests, failures;
-} spx_op_report;
-
-typedef struct spx_report {
-    char version[16];
-    char backend[8]; /* "cuda" or "cpu" */
-    char socket[108];
-    uint64_t pid, uptime_s, connections, pinned_bytes;
-    uint64_t device; /* this client's */
-    uint64_t device_count, op_count;
-    spx_device_report devices[SPX_MAX_DEVICES];
-    spx_op_report ops[SPX_MAX_OPS];
-    bool started; /* this client started the daemon */
-} spx_report;
-
 /* Asks the daemon for its backend, devices, memory, and the ops and types that it serves. */
 SPX_API spx_status spx_client_report(spx_client *client, spx_report *out);
 
@@ -159,14 +130,6 @@ typedef struct spx_publishing {
     spx_sharing sharing; /* a group is the publisher's primary one */
     bool is_volatile;    /* keep it on the device only: never stored, never evicted, gone at a restart */
 } spx_publishing;
-
-typedef struct spx_listing {
-    char name[SPX_MAX_NAME_BYTES + 1];
-    spx_meta meta;
-    uint64_t nnz, size_bytes, version, owner;
-    spx_sharing sharing;
-    bool is_volatile, resident;
-} spx_listing;
 
 /* Gives a snapshot of `object` a name, replacing the user's earlier one atomically. Waits until it is on
  * disk. `options` may be NULL. */

@@ -118,6 +118,45 @@ typedef struct spx_sparse {
     void *row_index, *col_index, *values;
 } spx_sparse;
 
+#define SPX_MAX_DEVICES 16
+#define SPX_MAX_OPS 64
+
+typedef struct spx_device_report {
+    char name[128];
+    uint64_t limit_bytes, used_bytes, free_bytes;
+    uint64_t plan_bytes; /* the part of used_bytes that is dropped when memory runs short */
+    uint64_t connections;
+    uint64_t jobs, launches; /* so far; their ratio is the mean size of a group */
+} spx_device_report;
+
+typedef struct spx_op_report {
+    char name[24];
+    uint64_t dtypes; /* bit d is set where the backend serves spx_dtype d */
+    uint64_t requests, failures;
+} spx_op_report;
+
+typedef struct spx_report {
+    char version[16];
+    char backend[8]; /* "cuda" or "cpu" */
+    char socket[108];
+    uint64_t pid, uptime_s, connections, pinned_bytes;
+    uint64_t device;                                 /* this client's */
+    uint64_t max_frame_bytes, max_in_flight, max_id; /* of a connection */
+    uint64_t device_count, op_count;
+    spx_device_report devices[SPX_MAX_DEVICES];
+    spx_op_report ops[SPX_MAX_OPS];
+    bool started; /* this client started the daemon */
+} spx_report;
+
+/* A published object. */
+typedef struct spx_listing {
+    char name[SPX_MAX_NAME_BYTES + 1];
+    spx_meta meta;
+    uint64_t nnz, size_bytes, version, owner;
+    spx_sharing sharing;
+    bool is_volatile, resident;
+} spx_listing;
+
 /* The message of the calling thread's latest failure. Valid until the thread's next call into spx. */
 SPX_API const char *spx_error_message(void);
 
