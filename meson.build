@@ -18,5 +18,6 @@ if not openmp.found()
 endif
 
 subdir('protocol')
+subdir('kernels')
 subdir('client')
 subdir('tests')

@@ -1,0 +1,75 @@
+/* Device memory: counted buffers, charged to accounts, recycled by size class. For any thread.
+ * Dropping a buffer never calls the backend, which may block; allocator_collect does that later. */
+#pragma once
+
+#include "kernels/refcount.h"
+#include "protocol/spx_types.h"
+
+#include <pthread.h>
+
+struct device;
+
+/* What one user, or one of a user's connections, holds on one device. Buffers keep their account alive. */
+struct account {
+    refcount refs;
+    struct account *user; /* NULL in a user's own */
+    size_t held_bytes;    /* under the allocator's lock */
+};
+
+struct buffer {
+    refcount refs;
+    void *data; /* on the device */
+    size_t size;
+    struct device *device;
+    struct account *account;
+    struct buffer *next; /* once it is free */
+
+    /* A region is pinned host memory, which a client can rewrite at any time. `close_region` frees it. */
+    void (*close_region)(struct buffer *buffer);
+
+    uint64_t read_in, written_in; /* the actor's: the latest group of jobs that did so */
+};
+
+struct memory_policy {
+    size_t limit_bytes;      /* 0: most of what is free */
+    size_t user_limit_bytes; /* 0: the limit, less half of the reserve */
+    bool no_cache;           /* exact sizes and no recycling, so that memory checkers see every overrun */
+    uint64_t fail_every;     /* every nth allocation fails, for tests; 0: none */
+};
+
+enum { SIZE_CLASSES = 8 * 48 };
+
+struct allocator {
+    pthread_mutex_t lock;
+    struct device *device;
+    struct memory_policy policy;
+    size_t reserve_bytes; /* the last of the limit, kept for connections that hold little */
+    size_t used_bytes, cached_bytes;
+    uint64_t allocations;
+    struct buffer *cached[SIZE_CLASSES];
+    struct buffer *dead; /* waiting for allocator_collect */
+};
+
+struct account *account_create(struct account *user);
+struct account *account_ref(struct account *account);
+void account_unref(struct account *account);
+
+void allocator_init(struct allocator *allocator, struct device *device, struct memory_policy policy);
+void allocator_fini(struct allocator *allocator);
+
+/* Without `may_wait`, returns SPX_ERR_AGAIN unless the cache has a buffer to give. With it, drops idle plans
+ * before refusing. The contents are whatever was there before. */
+spx_status allocator_take(struct allocator *allocator, struct account *account, size_t size, bool may_wait,
+                          struct buffer **out);
+
+struct allocator_usage {
+    size_t used_bytes, cached_bytes;
+    bool has_dead;
+};
+struct allocator_usage allocator_usage(struct allocator *allocator);
+
+/* Hands dead buffers to the backend, and with `everything` the cache too. May block. */
+void allocator_collect(struct allocator *allocator, bool everything);
+
+struct buffer *buffer_ref(struct buffer *buffer);
+void buffer_unref(struct buffer *buffer);

@@ -1,0 +1,63 @@
+/* What a backend gives: memory, streams, a few primitives, and the kernels that are its own.
+ * Calls that take a context queue their work on its stream, unless they say that they wait. */
+#pragma once
+
+#include "protocol/request.h"
+
+struct context;
+struct device;
+struct kernel;
+struct stream; /* each backend defines its own */
+
+/* Between device memory and pinned regions, at their device addresses. A NULL source gives zeros. */
+struct copy {
+    void *to;
+    const void *from;
+    size_t size;
+};
+
+enum stream_kind {
+    STREAM_URGENT,  /* the actor's, for short jobs */
+    STREAM_REGULAR, /* the actor's, for long ones */
+    STREAM_LANE,
+};
+
+struct backend {
+    const char *name;
+
+    spx_status (*count_devices)(int *out);
+    spx_status (*open)(struct device *device); /* sets its name, memory_bytes and state */
+    void (*close)(struct device *device);
+    spx_status (*attach)(struct device *device); /* each thread calls this before anything below */
+
+    /* These may block, so only lanes call them. Memory is aligned to 256 bytes. */
+    spx_status (*allocate)(struct device *device, size_t size, void **out);
+    void (*release)(struct device *device, void *memory, size_t size);
+    void (*trim)(struct device *device); /* gives released memory back to the system */
+    spx_status (*pin)(struct device *device, void *host, size_t size, void **device_address);
+    void (*unpin)(struct device *device, void *host);
+
+    spx_status (*stream_create)(struct device *device, enum stream_kind kind, struct stream **out);
+    void (*stream_destroy)(struct stream *stream); /* waits for its work */
+    /* Has `queue_work` called where work may be queued on the stream, without waiting for that work. */
+    void (*submit)(struct stream *stream, void (*queue_work)(void *), void *argument);
+    /* Fences are rising numbers. A thorough poll is slower, and notices a device that has failed. */
+    spx_status (*fence)(struct stream *stream, uint64_t *out);
+    spx_status (*poll)(struct stream *stream, bool thorough, uint64_t *reached);
+    bool announces_fences; /* through device->wake, so that nobody needs to poll */
+
+    spx_status (*copy)(struct context *context, const struct copy *copies, size_t count);
+    /* To or from ordinary host memory. Waits for the stream, and for the copy. */
+    spx_status (*copy_host)(struct context *context, void *to, const void *from, size_t size);
+    /* See step.h. `arguments` is an array of the step's struct, one for each of `count` jobs. */
+    spx_status (*run_step)(struct context *context, int step, spx_dtype dtype, const void *arguments,
+                           const int64_t *items, size_t count);
+
+    /* The backend's own kernel for a request whose first input is of `kind`, or NULL to use a shared one. */
+    const struct kernel *(*kernel)(const struct request *request, spx_kind kind, bool is_batch);
+};
+
+extern const struct backend cpu_backend;
+
+/* The CUDA module's one symbol. */
+SPX_API const struct backend *spx_cuda_backend(void);

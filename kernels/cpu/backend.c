@@ -1,0 +1,120 @@
+/* The CPU backend: the reference for the others, and what serves a machine without a GPU. */
+#include "kernels/cpu/cpu.h"
+#include "protocol/polling.h"
+
+#include <malloc.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+enum { HUGE_PAGE_BYTES = 2 << 20, COPY_CHUNK_BYTES = 1 << 20 };
+
+static spx_status count_devices(int *out)
+{
+    *out = 1;
+    return SPX_OK;
+}
+
+static spx_status open_device(struct device *device)
+{
+    snprintf(device->name, sizeof device->name, "CPU, %d cores", usable_cores());
+    device->memory_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE) / 4 * 3;
+    return SPX_OK;
+}
+
+static spx_status attach(struct device *device)
+{
+    (void)device;
+#ifdef _OPENMP
+    omp_set_num_threads(SPX_MIN_OF(omp_get_max_threads(), usable_cores()));
+#endif
+    return SPX_OK;
+}
+
+static spx_status allocate(struct device *device, size_t size, void **out)
+{
+    const bool is_huge = size >= 2 * (size_t)HUGE_PAGE_BYTES;
+
+    (void)device;
+    if (posix_memalign(out, is_huge ? HUGE_PAGE_BYTES : 256, size) != 0)
+        return spx_fail(SPX_ERR_NO_MEMORY, "%zu bytes of memory are needed, and the system refuses them",
+                        size);
+    if (is_huge)
+        madvise(*out, size, MADV_HUGEPAGE);
+    return SPX_OK;
+}
+
+static void release(struct device *device, void *memory, size_t size)
+{
+    (void)device;
+    (void)size;
+    free(memory);
+}
+
+static void trim(struct device *device)
+{
+    (void)device;
+    malloc_trim(0);
+}
+
+static spx_status pin(struct device *device, void *host, size_t size, void **device_address)
+{
+    (void)device;
+    (void)size;
+    *device_address = host;
+    return SPX_OK;
+}
+
+static void unpin(struct device *device, void *host)
+{
+    (void)device;
+    (void)host;
+}
+
+static spx_status copy_host(struct context *context, void *to, const void *from, size_t size)
+{
+    (void)context;
+#pragma omp parallel for if (size > 4 * COPY_CHUNK_BYTES)
+    for (size_t at = 0; at < size; at += COPY_CHUNK_BYTES) {
+        if (from)
+            memcpy((char *)to + at, (const char *)from + at, SPX_MIN_OF(size - at, COPY_CHUNK_BYTES));
+        else
+            memset((char *)to + at, 0, SPX_MIN_OF(size - at, COPY_CHUNK_BYTES));
+    }
+    return SPX_OK;
+}
+
+static spx_status copy(struct context *context, const struct copy *copies, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        SPX_TRY(copy_host(context, copies[i].to, copies[i].from, copies[i].size));
+    return SPX_OK;
+}
+
+const struct backend cpu_backend = {
+    .name = "cpu",
+    .count_devices = count_devices,
+    .open = open_device,
+    .close = trim,
+    .attach = attach,
+    .allocate = allocate,
+    .release = release,
+    .trim = trim,
+    .pin = pin,
+    .unpin = unpin,
+    .stream_create = cpu_stream_create,
+    .stream_destroy = cpu_stream_destroy,
+    .submit = cpu_submit,
+    .fence = cpu_fence,
+    .poll = cpu_poll,
+    .announces_fences = true,
+    .copy = copy,
+    .copy_host = copy_host,
+    .run_step = cpu_run_step,
+    .kernel = cpu_kernel,
+};

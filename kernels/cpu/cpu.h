@@ -1,0 +1,15 @@
+/* The parts of the CPU backend. Its primitives and kernels do their work before they return. */
+#pragma once
+
+#include "kernels/task.h"
+
+spx_status cpu_stream_create(struct device *device, enum stream_kind kind, struct stream **out);
+void cpu_stream_destroy(struct stream *stream);
+void cpu_submit(struct stream *stream, void (*work)(void *), void *argument);
+spx_status cpu_fence(struct stream *stream, uint64_t *out);
+spx_status cpu_poll(struct stream *stream, bool thorough, uint64_t *reached);
+
+spx_status cpu_run_step(struct context *context, int step, spx_dtype dtype, const void *arguments,
+                        const int64_t *items, size_t count);
+
+const struct kernel *cpu_kernel(const struct request *request, spx_kind kind, bool is_batch);

@@ -1,0 +1,42 @@
+/* Dividing loops among OpenMP's threads. */
+#pragma once
+
+#include "kernels/matrix.h"
+
+/* Less work than this is done sooner on one thread. */
+enum { PARALLEL_ITEMS = 1 << 15 };
+
+/* A case of a switch over steps: runs the body for each item of each job. The copy of the arguments lets
+ * the compiler keep them in registers. */
+#define STEP_CASE(name, group)                                                                               \
+    case STEP_##name:                                                                                        \
+        for (size_t job = 0; job < count; job++) {                                                           \
+            const struct name##_step s = ((const struct name##_step *)arguments)[job];                       \
+            const int64_t n = items[job];                                                                    \
+            _Pragma("omp parallel for firstprivate(s) schedule(static) if (n >= PARALLEL_ITEMS)") for (      \
+                int64_t i = 0; i < n; i++) name(&s, i);                                                      \
+        }                                                                                                    \
+        break;
+
+/* Rows are divided into chunks of about equal rows plus entries. */
+static inline int64_t row_chunk_count(const struct pattern *pattern)
+{
+    return 1 + SPX_MIN_OF((pattern->rows + pattern->nnz) / PARALLEL_ITEMS, 1023);
+}
+
+/* The first row of a chunk; that of chunk `chunks` is the number of rows. */
+static inline int64_t row_chunk_start(const struct pattern *pattern, int64_t chunk, int64_t chunks)
+{
+    const int64_t target = (pattern->rows + pattern->nnz) * chunk / chunks;
+    int64_t low = 0, high = pattern->rows;
+
+    while (low < high) {
+        const int64_t middle = low + (high - low) / 2;
+
+        if (middle + pattern->offsets[middle] < target)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}

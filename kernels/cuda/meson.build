@@ -1,0 +1,50 @@
+nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: get_option('cuda'))
+has_cuda = nvcc.found()
+if not has_cuda
+  subdir_done()
+endif
+
+cuda_sources = [
+  'backend.cu',
+  'copy.cu',
+  'steps.cu',
+  'stream.cu',
+  'table.cu',
+]
+
+archs = get_option('gpu_archs')
+if archs == ['release']
+  archs = ['75', '80', '86', '89', '90', '100', '120']
+elif archs == ['local']
+  query = run_command('sh', '-c', 'nvidia-smi --query-gpu=compute_cap --format=csv,noheader', check: false)
+  archs = [query.returncode() == 0 ? query.stdout().split()[0].replace('.', '') : '90']
+endif
+
+# Without contraction, only the products that value.cuh fuses are fused, in every kernel alike.
+nvcc_args = ['-std=c++17', '-O3', '-lineinfo', '-fmad=false', '-D_GNU_SOURCE', '-Werror=all-warnings',
+  '-Xcompiler=-fPIC,-fvisibility=hidden,-Wall', '-I' + meson.project_source_root(),
+  '-gencode=arch=compute_@0@,code=compute_@0@'.format(archs[-1])]
+foreach arch : archs
+  nvcc_args += '-gencode=arch=compute_@0@,code=sm_@0@'.format(arch)
+endforeach
+
+# nvcc is driven by hand, since Meson's own CUDA support lags the toolkit's releases.
+nvcc_compile = generator(nvcc, output: '@BASENAME@.o', depfile: '@BASENAME@.d',
+  arguments: nvcc_args + ['-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
+
+cuda_root = import('fs').parent(import('fs').parent(run_command('realpath', nvcc.full_path(), check: true).stdout().strip()))
+cuda_lib_dirs = [cuda_root / 'lib64', cuda_root / 'lib']
+cuda_libs = [
+  cc.find_library('cudart_static', dirs: cuda_lib_dirs),
+  cc.find_library('cusparse', dirs: cuda_lib_dirs),
+  cc.find_library('dl', required: false),
+  cc.find_library('rt', required: false),
+  threads,
+]
+
+cuda_module = shared_module('spx-cuda', nvcc_compile.process(cuda_sources),
+  dependencies: cuda_libs,
+  link_language: 'cpp',
+  install: true,
+  install_dir: get_option('libdir') / 'spx',
+  install_rpath: cuda_lib_dirs[0])

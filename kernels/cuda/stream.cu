@@ -1,0 +1,91 @@
+/* Streams, fences, and CUDA's errors. */
+#include "kernels/cuda/cuda.cuh"
+
+#include <cstdlib>
+#include <cudaTypedefs.h>
+
+spx_status cuda_fail(cudaError_t error, const char *call)
+{
+    /* Reading the error clears it, unless it is one of those that end the context. */
+    cudaGetLastError();
+    const spx_status status = error == cudaErrorMemoryAllocation              ? SPX_ERR_NO_MEMORY
+                              : cudaStreamQuery(cudaStreamPerThread) == error ? SPX_ERR_DEVICE_LOST
+                                                                              : SPX_ERR_INTERNAL;
+    return spx_fail(status, "%s, from %.60s", cudaGetErrorString(error), call);
+}
+
+static spx_status stream_init(stream *stream, stream_kind kind)
+{
+    int least, greatest;
+
+    CUDA_TRY(cudaDeviceGetStreamPriorityRange(&least, &greatest));
+    CUDA_TRY(cudaStreamCreateWithPriority(&stream->handle, cudaStreamNonBlocking,
+                                          kind == STREAM_URGENT ? greatest : least));
+    CUDA_TRY(cudaHostAlloc(&stream->pinned, sizeof *stream->pinned, cudaHostAllocMapped));
+    CUDA_TRY(cudaMalloc(&stream->blocks_done, sizeof *stream->blocks_done));
+    CUDA_TRY(cudaMemsetAsync(stream->blocks_done, 0, sizeof *stream->blocks_done, stream->handle));
+    stream->pinned->reached = 0;
+    return SPX_OK;
+}
+
+spx_status cuda_stream_create(device *, stream_kind kind, stream **out)
+{
+    auto *created = static_cast<stream *>(calloc(1, sizeof(stream)));
+    const spx_status status = created ? stream_init(created, kind) : fail_host_memory();
+
+    if (status == SPX_OK)
+        *out = created;
+    else
+        cuda_stream_destroy(created);
+    return status;
+}
+
+/* Failures are of no use here: the daemon is stopping, perhaps because the device is lost. */
+void cuda_stream_destroy(stream *stream)
+{
+    if (!stream)
+        return;
+    if (stream->vendor)
+        cusparseDestroy(stream->vendor);
+    if (stream->handle) {
+        cudaStreamSynchronize(stream->handle);
+        cudaStreamDestroy(stream->handle);
+    }
+    cudaFreeHost(stream->pinned);
+    cudaFree(stream->blocks_done);
+    free(stream);
+}
+
+/* The runtime has no wrapper for it, and linking the driver would keep the module from loading without one.
+ */
+static PFN_cuStreamWriteValue64_v11070 find_write_value()
+{
+    void *function = nullptr;
+
+    cudaGetDriverEntryPointByVersion("cuStreamWriteValue64", &function, 12000, cudaEnableDefault);
+    return reinterpret_cast<PFN_cuStreamWriteValue64_v11070>(function);
+}
+
+spx_status cuda_fence(stream *stream, uint64_t *out)
+{
+    static const auto write_value = find_write_value();
+    const auto address = reinterpret_cast<CUdeviceptr>(&stream->pinned->reached);
+
+    if (!stream->is_fenced &&
+        (!write_value || write_value(stream->handle, address, ++stream->issued, 0) != CUDA_SUCCESS))
+        return spx_fail(SPX_ERR_DEVICE_LOST, "the GPU takes no more work: %s",
+                        cudaGetErrorString(cudaStreamQuery(stream->handle)));
+    stream->is_fenced = true;
+    *out = stream->issued;
+    return SPX_OK;
+}
+
+spx_status cuda_poll(stream *stream, bool thorough, uint64_t *reached)
+{
+    const cudaError_t state = thorough ? cudaStreamQuery(stream->handle) : cudaSuccess;
+
+    if (state != cudaSuccess && state != cudaErrorNotReady)
+        return spx_fail(SPX_ERR_DEVICE_LOST, "the GPU has failed: %s", cudaGetErrorString(state));
+    *reached = __atomic_load_n(&stream->pinned->reached, __ATOMIC_ACQUIRE);
+    return SPX_OK;
+}

@@ -1,0 +1,35 @@
+subdir('cuda')
+
+kernels_sources = files(
+  'allocator.c',
+  'contents.c',
+  'context.c',
+  'device.c',
+  'execute.c',
+  'matrix.c',
+  'plan.c',
+  'task.c',
+  'cpu/backend.c',
+  'cpu/steps.c',
+  'cpu/stream.c',
+  'cpu/table.c',
+  'ops/table.c',
+  'ops/transfer.c',
+)
+
+# Compiled once for each value type.
+typed_sources = files(
+  'cpu/spmv_typed.c',
+  'cpu/steps_typed.c',
+)
+
+kernels_args = ['-fno-math-errno', '-DSPX_HAS_CUDA=@0@'.format(has_cuda.to_int())]
+kernels_libs = [static_library('kernels', kernels_sources, c_args: kernels_args, dependencies: [protocol, openmp])]
+foreach type : ['f32', 'f64', 'c64', 'c128', 'f16', 'bf16']
+  kernels_libs += static_library('kernels-' + type, typed_sources,
+    c_args: kernels_args + ['-DTYPE=' + type, '-DTYPE_' + type], dependencies: [protocol, openmp])
+endforeach
+
+# Whole, because the CUDA module calls into it.
+kernels = declare_dependency(link_whole: kernels_libs,
+  dependencies: [protocol, openmp, cc.find_library('dl', required: false)])

@@ -1,0 +1,6 @@
+/* The kernels that every backend shares. */
+#pragma once
+
+#include "kernels/task.h"
+
+extern const struct kernel upload_kernel, write_kernel, read_kernel, share_contents_kernel;

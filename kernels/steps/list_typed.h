@@ -1,0 +1,2 @@
+/* The bodies of the typed steps. Included once for each value type. */
+#include "kernels/steps/conjugate_typed.h"
