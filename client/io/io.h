@@ -24,7 +24,7 @@ struct spx_progress {
 struct spx_read_options {
     bool has_dtype;   /* values are rounded to `dtype`; otherwise the file decides, and nothing is rounded */
     spx_dtype dtype;  /* one of the six value types */
-    bool edge_list;   /* text without a banner is an edge list, whatever its name and its columns suggest */
+    bool edge_list;   /* text without a banner is an edge list, whatever its columns suggest */
     bool table;       /* likewise, it is a dense table of numbers */
     bool one_based;   /* an edge list counts its nodes from 1 */
     int64_t shape[2]; /* of an edge list; 0 x 0 is the smallest square that holds it */

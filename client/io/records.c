@@ -58,12 +58,12 @@ static inline void skip_blanks(struct cursor *cursor)
         cursor->at++;
 }
 
-/* Whether only empty fields or a comment remain. */
+/* Whether only empty fields or a comment remain. A lone "" is how a column spells a missing value. */
 static inline bool at_line_end(const struct cursor *cursor)
 {
     const char *at = cursor->at;
 
-    while (*at != '\n' && (ends_field(cursor, *at) || *at == '"'))
+    while (*at != '\n' && (ends_field(cursor, *at) || (*at == '"' && cursor->rules->separator != ' ')))
         at++;
     return *at == '\n' || span_is_comment((struct span){at, cursor->end});
 }
@@ -88,9 +88,14 @@ static inline void next_field(struct cursor *cursor)
     }
 }
 
+static int columns(const struct cursor *cursor)
+{
+    return SPX_MAX_OF(cursor->rules->columns, fields(cursor->rules));
+}
+
 static spx_status refuse_short_line(const struct cursor *cursor)
 {
-    return spx_fail(SPX_ERR_FORMAT, "too few numbers: each line needs %d", fields(cursor->rules));
+    return spx_fail(SPX_ERR_FORMAT, "too few numbers: each line needs %d", columns(cursor));
 }
 
 static spx_status parse_odd_index(struct cursor *cursor, int axis, int64_t *index)
@@ -164,11 +169,32 @@ static spx_status refuse_long_line(struct cursor *cursor)
     const struct span word = take_word(cursor);
 
     return spx_fail(SPX_ERR_FORMAT, "'%.*s' is left over: each line holds %d number%s%s", SPAN_SHOWN(word),
-                    fields(cursor->rules), fields(cursor->rules) == 1 ? "" : "s",
+                    columns(cursor), columns(cursor) == 1 ? "" : "s",
                     cursor->rules->separator == ',' ? "; is there a decimal comma?" : "");
 }
 
-static inline spx_status parse_record(struct cursor *cursor, const struct records *records, int64_t position)
+static spx_status parse_picked(struct cursor *cursor, const struct records *records, int64_t position)
+{
+    const struct record_rules *rules = cursor->rules;
+    char *value = records->values + (size_t)position * value_bytes(rules);
+
+    for (int column = 0; column < rules->columns; column++) {
+        const int axis = column == rules->picked[1];
+
+        if (column == rules->picked[axis]) {
+            SPX_TRY(parse_index(cursor, axis, &records->index[axis][position]));
+        } else if (rules->values > 0 && column == rules->picked[2]) {
+            SPX_TRY(parse_value(cursor, value));
+        } else {
+            take_word(cursor);
+            next_field(cursor);
+        }
+    }
+    return rules->values > 0 ? SPX_OK : parse_value(cursor, value);
+}
+
+static inline spx_status parse_in_order(struct cursor *cursor, const struct records *records,
+                                        int64_t position)
 {
     const struct record_rules *rules = cursor->rules;
     const int values = SPX_MAX_OF(rules->values, 1);
@@ -178,7 +204,14 @@ static inline spx_status parse_record(struct cursor *cursor, const struct record
         SPX_TRY(parse_index(cursor, axis, &records->index[axis][position]));
     for (int i = 0; i < values; i++)
         SPX_TRY(parse_value(cursor, records->values + (size_t)(position * values + i) * bytes));
-    return rules->more_columns || at_line_end(cursor) ? SPX_OK : refuse_long_line(cursor);
+    return SPX_OK;
+}
+
+static inline spx_status parse_record(struct cursor *cursor, const struct records *records, int64_t position)
+{
+    SPX_TRY(cursor->rules->columns ? parse_picked(cursor, records, position)
+                                   : parse_in_order(cursor, records, position));
+    return at_line_end(cursor) ? SPX_OK : refuse_long_line(cursor);
 }
 
 static spx_status parse_slice(struct slice *slice, const struct record_rules *rules,
@@ -238,7 +271,7 @@ static int cut_slices(struct span batch, struct slice *slices)
     return count;
 }
 
-/* Without huge pages, the first touch of a large array costs a fifth of the parsing. */
+/* Huge pages spare the threads most of their page faults. */
 static void *resize(void *array, int64_t count, size_t element_bytes, bool *failed)
 {
     char *resized = reallocarray(array, (size_t)SPX_MAX_OF(count, 1), element_bytes);

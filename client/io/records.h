@@ -13,9 +13,10 @@ struct record_rules {
     bool complex_values;      /* each value is two numbers */
     spx_dtype dtype;
     struct number_rules number;
-    char separator;    /* ' ' for any run of blanks */
-    bool more_columns; /* further columns are ignored */
-    int64_t limit;     /* of records */
+    char separator; /* ' ' for any run of blanks */
+    int64_t limit;  /* of records */
+    int columns;    /* if not 0, a line has this many, and a record takes those in `picked` */
+    int picked[3];  /* the columns of two indices and a value */
 };
 
 struct records {

@@ -8,6 +8,23 @@
 
 #define EDGE_COLUMNS 3
 
+/* What a header says of an edge list's columns. */
+struct roles {
+    int column[EDGE_COLUMNS]; /* -1 where no name gives it */
+    int columns, named;
+    bool row_labels; /* the first column has no name */
+};
+
+struct table {
+    struct table_note note;
+    char header[256];
+    int64_t header_line; /* 0 without a header */
+    struct roles roles;
+    int columns;
+    struct record_rules rules;
+    struct records records;
+};
+
 void table_parse_note(struct span comment, struct table_note *note)
 {
     static const char *const kinds[] = {"dense", "sparse", NULL};
@@ -81,51 +98,85 @@ static bool is_header(struct span line, char separator)
     return true;
 }
 
-/* A header that shows the columns in another order would otherwise give another matrix, silently. */
-static spx_status check_header(struct span line, char separator)
+/* The role that a column's name gives it: 0 for the source, 1 for the target, 2 for the weight, or -1. */
+static int role_of(struct span name)
 {
     static const char *const names[EDGE_COLUMNS][6] = {{"source", "src", "from", "row", "FromNodeId"},
                                                        {"target", "dst", "to", "col", "ToNodeId"},
                                                        {"weight", "value"}};
 
-    if (count_columns(line, separator) < 2)
-        return SPX_OK;
-    for (int column = 0; line.at < line.end; column++) {
-        const struct span name = span_take(&line, separator);
+    for (int role = 0; role < EDGE_COLUMNS; role++)
+        if (span_find(name, names[role]) >= 0)
+            return role;
+    return -1;
+}
 
-        if (column == 0 && span_length(name) == 0)
-            return spx_fail(SPX_ERR_FORMAT, "the first column has no name; save the file without row labels");
-        for (int role = 0; role < EDGE_COLUMNS; role++)
-            if (role != column && span_find(name, names[role]) >= 0)
-                return spx_fail(SPX_ERR_FORMAT,
-                                "'%.*s' is column %d, but an edge list has source, target and weight, in "
-                                "that order",
-                                SPAN_SHOWN(name), column + 1);
+static struct roles find_roles(const struct table *table)
+{
+    struct span line = span_of(table->header);
+    struct roles roles = {{-1, -1, -1}, count_columns(line, table->rules.separator)};
+
+    for (int column = 0; column < roles.columns; column++) {
+        const struct span name = span_take(&line, table->rules.separator);
+        const int role = role_of(name);
+
+        roles.named += span_length(name) > 0;
+        roles.row_labels = roles.row_labels || (column == 0 && span_length(name) == 0);
+        if (role >= 0)
+            roles.column[role] = column;
     }
+    return roles;
+}
+
+/* Whether the names leave no doubt about which columns to take. */
+static bool roles_are_clear(const struct roles *roles)
+{
+    return roles->column[0] >= 0 && roles->column[1] >= 0 && (roles->column[2] >= 0 || roles->named == 2);
+}
+
+/* Going by position against the header's word would give another matrix, silently. */
+static spx_status pick_columns(struct table *table)
+{
+    const struct roles *roles = &table->roles;
+    struct record_rules *rules = &table->rules;
+    const bool clear = roles_are_clear(roles), fits = roles->columns == table->columns;
+
+    if (clear && !fits && table->columns > 0)
+        return spx_fail(SPX_ERR_FORMAT, "the header has %d columns, but the first edge has %d",
+                        roles->columns, table->columns);
+    rules->values = clear ? roles->column[2] >= 0 : table->columns > 2;
+    for (int role = 0; role < EDGE_COLUMNS; role++) {
+        rules->picked[role] = clear ? roles->column[role] : role;
+        if (!clear && fits &&
+            (roles->row_labels || (roles->column[role] >= 0 && roles->column[role] != role)))
+            return spx_fail(SPX_ERR_FORMAT,
+                            "the header leaves the columns in doubt; name them source, target and "
+                            "weight, or save the file without row labels");
+    }
+    rules->columns = clear || table->columns > EDGE_COLUMNS ? table->columns : 0;
     return SPX_OK;
 }
 
 /* Moves past a header, and learns the separator and the columns from the line after it. */
-static spx_status find_layout(struct text *text, bool is_table, char *separator, int *columns)
+static spx_status find_layout(struct text *text, struct table *table)
 {
-    bool had_header = false;
-
     for (struct span line;; text_skip(text, line)) {
         SPX_TRY(text_peek(text, &line));
         if (span_length(line) == 0)
             return SPX_OK;
         const struct span content = without_comment(line);
+        const char separator = find_separator(content);
 
-        *separator = find_separator(content);
-        if (span_is_comment(line) || count_columns(content, *separator) == 0)
+        if (span_is_comment(line) || (separator != ' ' && count_columns(content, separator) == 0))
             continue;
-        if (had_header || !is_header(content, *separator)) {
-            *columns = count_columns(content, *separator);
+        if (table->header_line > 0 || count_columns(content, separator) == 0 ||
+            !is_header(content, separator)) {
+            table->rules.separator = separator;
+            table->columns = SPX_MAX_OF(count_columns(content, separator), 1);
             return SPX_OK;
         }
-        had_header = true;
-        if (!is_table)
-            SPX_TRY(at_line(text->line, check_header(content, *separator)));
+        table->header_line = text->line;
+        memcpy(table->header, content.at, SPX_MIN_OF(span_length(content), sizeof table->header - 1));
     }
 }
 
@@ -139,13 +190,6 @@ static int64_t smallest_square(const struct records *records)
     return (int64_t)largest + 1;
 }
 
-struct table {
-    struct table_note note;
-    int columns;
-    struct record_rules rules;
-    struct records records;
-};
-
 static spx_status read_edges(struct text *text, struct table *table, struct reading *reading)
 {
     const struct spx_read_options *options = &reading->options;
@@ -157,13 +201,12 @@ static spx_status read_edges(struct text *text, struct table *table, struct read
     struct record_rules *rules = &table->rules;
 
     SPX_TRY(meta_check(&meta));
+    SPX_TRY(at_line(table->header_line, pick_columns(table)));
     rules->indices = 2;
     rules->base = options->one_based;
     memcpy(rules->extent, meta.shape, sizeof rules->extent);
     rules->index_advice =
         options->one_based ? " (read as a one-based edge list)" : " (read as a zero-based edge list)";
-    rules->values = table->columns > 2;
-    rules->more_columns = table->columns > EDGE_COLUMNS;
     SPX_TRY(records_read(text, rules, &table->records));
     if (!has_shape)
         meta.shape[0] = meta.shape[1] = smallest_square(&table->records);
@@ -201,7 +244,10 @@ spx_status table_read(struct text *text, const struct table_note *note, struct r
                           .rules = {.number.exact = true, .separator = ' ', .limit = INT64_MAX}};
 
     SPX_TRY(record_rules_set_type(&table.rules, options));
-    SPX_TRY(find_layout(text, kind == SPX_DENSE, &table.rules.separator, &table.columns));
+    SPX_TRY(find_layout(text, &table));
+    table.roles = find_roles(&table);
+    if (kind == SPX_NONE && roles_are_clear(&table.roles))
+        kind = SPX_SPARSE;
     if (kind == SPX_NONE && table.columns == 0)
         return spx_fail(SPX_ERR_FORMAT, "the file holds no numbers");
     if (kind == SPX_NONE && table.columns > EDGE_COLUMNS)

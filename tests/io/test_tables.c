@@ -1,0 +1,68 @@
+/* Edge lists, columns of numbers and tables. */
+#include "tests/io/scratch.h"
+
+#define PATTERN "sparse f64 3x3: 0 1 0; 0 0 0; 1 0 0"
+#define WEIGHTED "sparse f64 3x3: 0 2.5 0; 0 0 0; -1 0 0"
+#define COLUMN "dense f64 2: 1.5; -2"
+
+static const struct text_case files[] = {
+    {"# Directed graph\n# FromNodeId\tToNodeId\n0\t1\n2\t0\n", PATTERN},
+    {"% sym unweighted\n1 2\n3 1", PATTERN, {.one_based = true}},
+    {"0.0e+00 1.0e+00\n2.0e+00 0.0e+00\n", PATTERN},
+    {"0 1 2.5 # a note, with a comma\n2 0 -1\n", WEIGHTED},
+    {"\xef\xbb\xbfsource,target,weight\r\n0,1,2.5\r\n,,\r\n2,0,-1\r\n", WEIGHTED},
+    {"\"u\",\"v\",\"w\"\n\"0\",\"1\",\"2.5\"\n\"2\",\"0\",\"-1\"\n", WEIGHTED},
+    {"0; 1; 2.5;\n2 ; 0 ; -1;\n", WEIGHTED},
+    {"from node\tto node\tweight\n0\t1\t2.5\n2\t0\t-1\n", WEIGHTED},
+    {"0,1,2.5,1289241911\n2,0,-1,1289241941\n", WEIGHTED, {.edge_list = true}},
+    {"Weight,label,Target,Source\n2.5,a b,1,0\n-1,,0,2\n", WEIGHTED},
+    {",source,target\n0,0,1\n1,2,0\n", PATTERN},
+    {"0 1\n0 1\n", "sparse f64 2x2: 0 2; 0 0"},
+    {"0 1\n", "sparse f32 1x3: 0 1 0", {.has_dtype = true, .dtype = SPX_F32, .shape = {1, 3}}},
+    {"# sparse 1 x 3\n0 1\n", "sparse f64 1x3: 0 1 0"},
+    {"source,target\n", "sparse f64 1x2: 0 0", {.edge_list = true, .shape = {1, 2}}},
+    {"1.5\n-2\n", COLUMN},
+    {"# note\nmeasured value\n\n +1.5 \n-2", COLUMN},
+    {"inf\n1\n", "dense f64 2: inf; 1"},
+    {"1 2\n3 4\n", "dense f64 2x2: 1 2; 3 4", {.table = true}},
+    {"# dense 1 x 4\n1,2,3,4\n", "dense c64 1x4: 1 2 3 4", AS(SPX_C64)},
+
+    {"# nothing\n", "!the file holds no numbers"},
+    {"%%MatrixMarkt matrix coordinate real general\n2 2 0\n", "!starts with a banner"},
+    {"0 1\n", "!line 1: row index 0 is outside 1 to", {.one_based = true}},
+    {"0 1\n0 3\n", "!line 2: column index 3 is outside 0 to 2", {.shape = {1, 3}}},
+    {"0 2147483647\n", "!line 1: column index 2147483647 is outside"},
+    {"0 1\n", "!negative", {.shape = {-1, 3}}},
+    {"0 1 2\n1 2\n", "!line 2: too few numbers"},
+    {"0 1\n1 2 3\n", "!line 2: '3' is left over"},
+    {"0,1,2\n1,,3\n", "!line 2: column index: a number is missing"},
+    {"0.5 1.5\n", "!line 1: row index: 0.5 is not an integer (read as a zero-based edge list)"},
+    {"alice bob\nbob carol\n", "!line 2: row index: 'bob' is not a number"},
+    {"0 1 2,5\n", "!decimal comma"},
+    {"0;1;2,5\n", "!decimal comma"},
+    {"1\n2,5\n", "!decimal comma"},
+    {"1 2 3 4\n", "!line 1: found 4 columns"},
+    {"weight,u,v\n1,0,1\n", "!line 1: the header leaves the columns in doubt"},
+    {"from to\n1 0 1\n", "!line 1: the header has 2 columns, but the first edge has 3"},
+    {"source,target,weight\n0,1,\n", "!line 1: the header has 3 columns, but the first edge has 2"},
+    {"1\n\"\"\n2\n", "!line 2: a number is missing"},
+    {"\"\"\n2\n", "!line 1: a number is missing"},
+    {",x\n0,1\n1,2\n", "!line 1: the header leaves the columns in doubt"},
+    {"NA\n1\n", "!line 1: 'NA' is not a number"},
+    {"1.2.3\n1\n", "!line 1: '1.2.3' is not a number"},
+    {"1\n#N/A\n2\n", "!line 2: '#N/A' is not a number"},
+    {"1\n9007199254740993\n", "!line 2: f64 cannot hold the integer"},
+};
+
+START_TEST(reads_or_refuses)
+{
+    expect_text("a.txt", &files[_i]);
+}
+
+TCase *table_cases(void)
+{
+    TCase *cases = tcase_create("tables");
+
+    ADD_TABLE(cases, reads_or_refuses, files);
+    return cases;
+}
