@@ -185,6 +185,8 @@ static spx_status parse_picked(struct cursor *cursor, const struct records *reco
             SPX_TRY(parse_index(cursor, axis, &records->index[axis][position]));
         } else if (rules->values > 0 && column == rules->picked[2]) {
             SPX_TRY(parse_value(cursor, value));
+        } else if (rules->separator == ' ' && at_line_end(cursor)) {
+            return refuse_short_line(cursor); /* blanks do not show which cell is empty */
         } else {
             take_word(cursor);
             next_field(cursor);

@@ -17,7 +17,7 @@ struct roles {
 
 struct table {
     struct table_note note;
-    char header[256];
+    char header[1024];
     int64_t header_line; /* 0 without a header */
     struct roles roles;
     int columns;
@@ -114,10 +114,12 @@ static int role_of(struct span name)
 static struct roles find_roles(const struct table *table)
 {
     struct span line = span_of(table->header);
-    struct roles roles = {{-1, -1, -1}, count_columns(line, table->rules.separator)};
+    const char separator =
+        (char)(table->rules.separator == ' ' && span_has(line, '\t') ? '\t' : table->rules.separator);
+    struct roles roles = {{-1, -1, -1}, count_columns(line, separator)};
 
     for (int column = 0; column < roles.columns; column++) {
-        const struct span name = span_take(&line, table->rules.separator);
+        const struct span name = span_take(&line, separator);
         const int role = role_of(name);
 
         roles.named += span_length(name) > 0;

@@ -109,7 +109,7 @@ static void expect_as_indexed(const char *line)
     struct spx_data data;
     struct spx_file_info info;
 
-    snprintf(name, sizeof name, "%.*s", (int)strcspn(line, "\t"), line);
+    ck_assert_int_eq(sscanf(line, "%99s", name), 1);
     ASSERT_OK(spx_data_read(in_corpus("real", name, ".mtx.gz"), NULL, &data, &info));
     snprintf(found, sizeof found, "%s\t%" PRId64 "\t%" PRId64 "\t%" PRId64 "\t%s\t%s\t", name,
              data.sparse.rows, data.sparse.cols, data.sparse.count, info.field, info.symmetry);

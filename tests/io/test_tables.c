@@ -41,6 +41,7 @@ static const struct text_case files[] = {
     {"0 1 2,5\n", "!decimal comma"},
     {"0;1;2,5\n", "!decimal comma"},
     {"1\n2,5\n", "!decimal comma"},
+    {"id src dst weight time\n7 0 1 2 3\n0 1 2 3\n", "!line 3: too few numbers"},
     {"1 2 3 4\n", "!line 1: found 4 columns"},
     {"weight,u,v\n1,0,1\n", "!line 1: the header leaves the columns in doubt"},
     {"from to\n1 0 1\n", "!line 1: the header has 2 columns, but the first edge has 3"},
