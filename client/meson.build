@@ -1,1 +1,2 @@
 subdir('io')
+subdir('cli')
