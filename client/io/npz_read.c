@@ -173,7 +173,7 @@ static spx_status assemble(struct members *members, const struct npz_layout *lay
     SPX_TRY(find_indices(members, layout, &a, indices));
     if (a.format == SPX_DIA)
         SPX_TRY(fit_diagonals(data, a.cols));
-    else if (a.format != SPX_COO)
+    else if (layout->row_index && a.format != SPX_COO)
         SPX_TRY(check_offsets(indices[a.format == SPX_CSC], &a));
     a.row_index = take_data(indices[0]);
     a.col_index = take_data(indices[1]);
