@@ -171,10 +171,12 @@ static spx_status assemble(struct members *members, const struct npz_layout *lay
     if (a.format == SPX_BSR)
         SPX_TRY(set_blocks(data, &a));
     SPX_TRY(find_indices(members, layout, &a, indices));
+    const struct npy_array *offsets = a.format == SPX_COO ? NULL : indices[a.format == SPX_CSC];
+
+    if (offsets)
+        SPX_TRY(check_offsets(offsets, &a));
     if (a.format == SPX_DIA)
         SPX_TRY(fit_diagonals(data, a.cols));
-    else if (layout->row_index && a.format != SPX_COO)
-        SPX_TRY(check_offsets(indices[a.format == SPX_CSC], &a));
     a.row_index = take_data(indices[0]);
     a.col_index = take_data(indices[1]);
     a.values = take_data(data);
