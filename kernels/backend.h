@@ -7,6 +7,7 @@
 struct context;
 struct device;
 struct kernel;
+struct primitives;
 struct stream; /* each backend defines its own */
 
 /* Between device memory and pinned regions, at their device addresses. A NULL source gives zeros. */
@@ -52,6 +53,7 @@ struct backend {
     /* See step.h. `arguments` is an array of the step's struct, one for each of `count` jobs. */
     spx_status (*run_step)(struct context *context, int step, spx_dtype dtype, const void *arguments,
                            const int64_t *items, size_t count);
+    const struct primitives *primitives;
 
     /* The backend's own kernel for a request whose first input is of `kind`, or NULL to use a shared one. */
     const struct kernel *(*kernel)(const struct request *request, spx_kind kind, bool is_batch);

@@ -1,7 +1,16 @@
 /* Kept transposes and conjugates, through which kernels see plain CSR. */
 #pragma once
 
-#include "kernels/matrix.h"
+#include "kernels/primitives.h"
+
+struct transposition {
+    struct pattern *pattern; /* transposed */
+    struct indices order;    /* where each of its entries lies in the original */
+};
+
+/* A plan of `pattern`. */
+spx_status pattern_transposition(struct context *context, struct pattern *pattern,
+                                 const struct transposition **out);
 
 /* `matrix` itself, or a plan of it. */
 spx_status matrix_oriented(struct context *context, struct matrix *matrix, bool transpose, bool conjugate,

@@ -1,5 +1,6 @@
 /* The CPU backend: the reference for the others, and what serves a machine without a GPU. */
 #include "kernels/cpu/cpu.h"
+#include "kernels/cpu/primitives.h"
 #include "protocol/polling.h"
 
 #include <malloc.h>
@@ -116,5 +117,6 @@ const struct backend cpu_backend = {
     .copy = copy,
     .copy_host = copy_host,
     .run_step = cpu_run_step,
+    .primitives = &cpu_primitives,
     .kernel = cpu_kernel,
 };

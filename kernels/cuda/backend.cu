@@ -1,6 +1,7 @@
 /* The CUDA backend: devices and their memory. A module, loaded only where there is a GPU. */
 #include "kernels/cuda/cuda.cuh"
 #include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/primitives.cuh"
 #include "kernels/cuda/table.cuh"
 
 #include <cstdio>
@@ -85,6 +86,7 @@ static spx_status open_device(device *device)
     state_of(device).shared_memory_bytes = static_cast<int>(properties.sharedMemPerBlockOptin);
     SPX_TRY(create_pool(device->ordinal, state_of(device)));
     SPX_TRY(preload_kernels(state_of(device)));
+    SPX_TRY(cuda_load_cub(state_of(device).pool_stream));
     CUDA_TRY(cudaMemGetInfo(&device->memory_bytes, &total_bytes));
     return SPX_OK;
 }
@@ -164,6 +166,7 @@ const backend *spx_cuda_backend(void)
         .copy = cuda_copy,
         .copy_host = cuda_copy_host,
         .run_step = cuda_run_step,
+        .primitives = &cuda_primitives,
         .kernel = cuda_kernel,
     };
 

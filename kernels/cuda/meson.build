@@ -7,6 +7,8 @@ endif
 cuda_sources = [
   'backend.cu',
   'copy.cu',
+  'cub.cu',
+  'primitives.cu',
   'steps.cu',
   'stream.cu',
   'table.cu',

@@ -3,9 +3,11 @@
 
 /* The arguments of all steps, and the bodies of the plain ones. */
 #include "kernels/steps/conjugate.h"
+#include "kernels/steps/gather.h"
 
 /* clang-format off */
 #define PLAIN_STEPS(X) \
+    X(gather_by_map, 1) X(shift_indices, 1) X(find_offsets, 1) \
     /* end */
 
 #define TYPED_STEPS(X) \

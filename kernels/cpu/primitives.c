@@ -1,0 +1,108 @@
+/* Scanning, expanding offsets and transposing on the CPU. */
+#include "kernels/cpu/primitives.h"
+
+#include <string.h>
+
+enum { MAX_SCAN_PARTS = 64 };
+
+static int64_t sum_range(const int64_t *items, int64_t first, int64_t end)
+{
+    int64_t sum = 0;
+
+    for (int64_t i = first; i < end; i++)
+        sum += items[i];
+    return sum;
+}
+
+static void scan_range(int64_t *items, int64_t first, int64_t end, int64_t sum)
+{
+    for (int64_t i = first; i < end; i++) {
+        const int64_t item = items[i];
+
+        items[i] = sum;
+        sum += item;
+    }
+}
+
+static spx_status scan(struct context *context, int64_t *items, int64_t count)
+{
+    const int64_t parts = SPX_MIN_OF(part_count(count, 4 * (int64_t)PARALLEL_ITEMS), MAX_SCAN_PARTS);
+    int64_t sums[MAX_SCAN_PARTS] = {0};
+
+    (void)context;
+#pragma omp parallel for if (parts > 2)
+    for (int64_t part = 0; part < parts - 1; part++)
+        sums[part] = sum_range(items, count * part / parts, count * (part + 1) / parts);
+    scan_range(sums, 0, parts, 0);
+#pragma omp parallel for if (parts > 1)
+    for (int64_t part = 0; part < parts; part++)
+        scan_range(items, count * part / parts, count * (part + 1) / parts, sums[part]);
+    return SPX_OK;
+}
+
+static spx_status expand(struct context *context, int32_t *out, const int64_t *offsets, int64_t rows,
+                         int64_t count)
+{
+    const int64_t parts = part_count(count, PARALLEL_ITEMS);
+
+    (void)context;
+#pragma omp parallel for if (parts > 1)
+    for (int64_t part = 0; part < parts; part++) {
+        const int64_t end = count * (part + 1) / parts;
+
+        for (int64_t p = count * part / parts, i = row_holding(offsets, 0, rows - 1, p); p < end; i++)
+            for (const int64_t row_end = SPX_MIN_OF(offsets[i + 1], end); p < row_end; p++)
+                out[p] = (int32_t)i;
+    }
+    return SPX_OK;
+}
+
+static void count_columns(const struct pattern *pattern, int64_t first, int64_t end, int64_t *counts)
+{
+    const int32_t *columns = pattern->columns;
+
+    memset(counts, 0, (size_t)pattern->cols * sizeof *counts);
+    for (int64_t p = first; p < end; p++)
+        counts[columns[p]]++;
+}
+
+static void place_entries(const struct pattern *pattern, int64_t first, int64_t end, int64_t *cursors,
+                          int32_t *rows, struct indices order)
+{
+    const int64_t *offsets = pattern->offsets;
+    const int32_t *columns = pattern->columns;
+
+    for (int64_t p = first, i = row_holding(offsets, 0, pattern->rows - 1, p); p < end; i++)
+        for (const int64_t row_end = SPX_MIN_OF(offsets[i + 1], end); p < row_end; p++) {
+            const int64_t place = cursors[columns[p]]++;
+
+            rows[place] = (int32_t)i;
+            set_index(order, place, p);
+        }
+}
+
+/* A counting sort. Each part counts every column, so there are no more parts than entries to a column. */
+static spx_status transpose(struct context *context, const struct pattern *pattern, struct pattern *out,
+                            struct indices order)
+{
+    const int64_t nnz = pattern->nnz, cols = pattern->cols, parts = part_count(nnz, cols + PARALLEL_ITEMS);
+    int64_t *cursors;
+
+    SPX_TRY(SCRATCH(context, cursors, parts * cols));
+#pragma omp parallel for if (parts > 1)
+    for (int64_t part = 0; part < parts; part++)
+        count_columns(pattern, nnz * part / parts, nnz * (part + 1) / parts, &cursors[part * cols]);
+    counts_to_cursors(cursors, parts, cols, out->offsets);
+#pragma omp parallel for if (parts > 1)
+    for (int64_t part = 0; part < parts; part++)
+        place_entries(pattern, nnz * part / parts, nnz * (part + 1) / parts, &cursors[part * cols],
+                      out->columns, order);
+    return SPX_OK;
+}
+
+const struct primitives cpu_primitives = {
+    .scan = scan,
+    .sort = cpu_sort,
+    .expand = expand,
+    .transpose = transpose,
+};

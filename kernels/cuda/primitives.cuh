@@ -1,0 +1,16 @@
+/* The CUDA backend's primitives. */
+#pragma once
+
+#include "kernels/cuda/stream.cuh"
+
+extern "C" {
+#include "kernels/primitives.h"
+}
+
+extern const primitives cuda_primitives;
+
+spx_status cuda_scan(context *context, int64_t *items, int64_t count);
+spx_status cuda_sort(context *context, const sort *sort);
+
+/* Runs each of CUB's kernels once, since loading one later would stall every stream. */
+spx_status cuda_load_cub(cudaStream_t queue);

@@ -1,0 +1,71 @@
+/* The scans, sorts and gathers that structural kernels are made of. All arrays are on the device.
+ * They take scratch, so they are for lanes; only gather_elements may also be called from a launch. */
+#pragma once
+
+#include "kernels/matrix.h"
+#include "kernels/steps/indices.h"
+
+/* A stable sort, rising, by the low `bits` of keys whose other bits are zero. The inputs are left as they
+ * are, and are not the outputs. Each output has its input's width. */
+struct sort {
+    int64_t count;
+    int bits;
+    struct indices keys, sorted_keys;
+    struct indices payloads, sorted_payloads; /* without payloads, each key carries its position */
+};
+
+/* What each backend gives. Counts are not zero. */
+struct primitives {
+    spx_status (*scan)(struct context *context, int64_t *items, int64_t count);
+    spx_status (*sort)(struct context *context, const struct sort *sort);
+    spx_status (*expand)(struct context *context, int32_t *out, const int64_t *offsets, int64_t rows,
+                         int64_t count);
+    /* Fills in `out` and `order` as in struct transposition. If NULL, that is done by sorting. */
+    spx_status (*transpose)(struct context *context, const struct pattern *pattern, struct pattern *out,
+                            struct indices order);
+};
+
+static inline struct indices indices_32(const int32_t *data)
+{
+    return (struct indices){(void *)data, false};
+}
+
+static inline struct indices indices_64(const int64_t *data)
+{
+    return (struct indices){(void *)data, true};
+}
+
+static inline size_t index_size(struct indices indices)
+{
+    return indices.is_64 ? sizeof(int64_t) : sizeof(int32_t);
+}
+
+/* How many bits the numbers under `limit` need. */
+static inline int bits_under(int64_t limit)
+{
+    return limit > 1 ? 64 - __builtin_clzll((uint64_t)limit - 1) : 0;
+}
+
+/* Room for `count` numbers under `limit`, as narrow as they allow: scratch, or kept by a plan. */
+spx_status scratch_indices(struct context *context, int64_t count, int64_t limit, struct indices *out);
+spx_status plan_allocate_indices(struct context *context, struct plan *plan, int64_t count, int64_t limit,
+                                 struct indices *out);
+
+/* items[i] = the sum of those before it, in place. */
+spx_status exclusive_scan(struct context *context, int64_t *items, int64_t count);
+
+/* Turns `count` counts into count + 1 offsets, in place. Unless `total` is NULL, waits and gives the last. */
+spx_status counts_to_offsets(struct context *context, int64_t *offsets, int64_t count, int64_t *total);
+
+spx_status sort_pairs(struct context *context, struct sort sort);
+
+/* out[i] = in[map[i]], or zero where map[i] is -1, for elements of 2, 4, 8 or 16 bytes. */
+spx_status gather_elements(struct context *context, void *out, const void *in, struct indices map,
+                           int64_t count, size_t element_size);
+
+/* out[p] = the row that holds position p, where offsets[0] is 0 and offsets[rows] is `count`. */
+spx_status expand_offsets(struct context *context, int32_t *out, const int64_t *offsets, int64_t rows,
+                          int64_t count);
+
+/* The same for a pattern, kept as a plan. */
+spx_status pattern_rows(struct context *context, struct pattern *pattern, const int32_t **out);
