@@ -1,12 +1,14 @@
 /* CUB's scan and radix sort. They are slow to compile, so no other file instantiates them. */
+
+/* These come first, since CUB uses the name STEP. */
+#include <cub/device/device_radix_sort.cuh>
+#include <cub/device/device_scan.cuh>
+
 #include "kernels/cuda/primitives.cuh"
 
 extern "C" {
 #include "kernels/step.h"
 }
-
-#include <cub/device/device_radix_sort.cuh>
-#include <cub/device/device_scan.cuh>
 
 /* Like CUB's, these two only give the size of the workspace if there is none. */
 static cudaError_t queue_scan(void *workspace, size_t &size, int64_t *items, int64_t count,
