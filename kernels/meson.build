@@ -17,12 +17,14 @@ kernels_sources = files(
   'cpu/steps.c',
   'cpu/stream.c',
   'cpu/table.c',
+  'ops/merge.c',
   'ops/table.c',
   'ops/transfer.c',
 )
 
 # Compiled once for each value type.
 typed_sources = files(
+  'cpu/merge_typed.c',
   'cpu/spmv_typed.c',
   'cpu/steps_typed.c',
 )

@@ -23,7 +23,15 @@ struct primitives {
     /* Fills in `out` and `order` as in struct transposition. If NULL, that is done by sorting. */
     spx_status (*transpose)(struct context *context, const struct pattern *pattern, struct pattern *out,
                             struct indices order);
+    /* out = a op b, on the union or the intersection of the patterns, which may be empty. */
+    spx_status (*merge)(struct context *context, enum op op, const struct matrix *a, const struct matrix *b,
+                        struct matrix **out);
 };
+
+#define merge_is_union(op) ((op) == OP_ADD || (op) == OP_SUB)
+
+/* Sorts after every column. */
+#define NO_COLUMN INT32_MAX
 
 static inline struct indices indices_32(const int32_t *data)
 {

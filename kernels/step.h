@@ -9,7 +9,7 @@
  *   IS_COMPLEX
  *   widen(value), narrow(wide), make_wide(re, im), real_part(wide), imag_part(wide)
  *   conjugate(wide), magnitude(wide), multiply(a, b), multiply_add(a, b, c)
- * and what steps/scalar_typed.h adds. */
+ * and what steps/operators_typed.h and steps/scalar_typed.h add. */
 #pragma once
 
 #include "kernels/context.h"

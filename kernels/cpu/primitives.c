@@ -1,5 +1,6 @@
 /* Scanning, expanding offsets and transposing on the CPU. */
 #include "kernels/cpu/primitives.h"
+#include "kernels/cpu/typed.h"
 
 #include <string.h>
 
@@ -100,9 +101,18 @@ static spx_status transpose(struct context *context, const struct pattern *patte
     return SPX_OK;
 }
 
+static spx_status merge(struct context *context, enum op op, const struct matrix *a, const struct matrix *b,
+                        struct matrix **out)
+{
+    static merge_fn *const typed[] = TYPED_TABLE(cpu_merge);
+
+    return typed[a->dtype](context, op, a, b, out);
+}
+
 const struct primitives cpu_primitives = {
     .scan = scan,
     .sort = cpu_sort,
     .expand = expand,
     .transpose = transpose,
+    .merge = merge,
 };

@@ -14,6 +14,9 @@
 
 typedef void step_fn(int step, const void *arguments, const int64_t *items, size_t count);
 typedef void task_fn(const struct task *task);
+typedef spx_status merge_fn(struct context *context, enum op op, const struct matrix *a,
+                            const struct matrix *b, struct matrix **out);
 
 DECLARE_TYPED(step_fn, cpu_typed_steps);
+DECLARE_TYPED(merge_fn, cpu_merge);
 DECLARE_TYPED(task_fn, cpu_spmv);

@@ -87,4 +87,5 @@ STEP wide multiply_add(wide a, wide b, wide c)
     return multiply(a, b) + c;
 }
 
+#include "kernels/steps/operators_typed.h"
 #include "kernels/steps/scalar_typed.h"

@@ -8,6 +8,7 @@ cuda_sources = [
   'backend.cu',
   'copy.cu',
   'cub.cu',
+  'merge.cu',
   'primitives.cu',
   'steps.cu',
   'stream.cu',

@@ -44,4 +44,6 @@ const primitives cuda_primitives = {
     .scan = cuda_scan,
     .sort = cuda_sort,
     .expand = expand,
+    .transpose = nullptr,
+    .merge = cuda_merge,
 };

@@ -15,7 +15,7 @@ struct TypedSteps : Value<T> {
     using V = Value<T>;
     using typename V::real, typename V::value, typename V::wide;
     using V::IS_COMPLEX, V::widen, V::narrow, V::real_part, V::imag_part, V::make_wide, V::conjugate,
-        V::magnitude, V::multiply, V::multiply_add, V::scalar_value, V::scaled, V::blend;
+        V::magnitude, V::multiply, V::multiply_add, V::scalar_value, V::scaled, V::blend, V::apply_operator;
 
 #include "kernels/steps/list_typed.h"
 };

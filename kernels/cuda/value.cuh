@@ -95,6 +95,7 @@ struct Value {
         return x;
     }
 
+#include "kernels/steps/operators_typed.h"
 #include "kernels/steps/scalar_typed.h"
 };
 

@@ -3,6 +3,10 @@
 
 /* clang-format off */
 static const struct { const struct kernel *dense, *sparse; } table[OP_COUNT] = {
+    [OP_ADD] = {NULL, &merge_kernel},
+    [OP_SUB] = {NULL, &merge_kernel},
+    [OP_MUL] = {NULL, &merge_kernel},
+    [OP_DIV] = {NULL, &merge_kernel},
     [OP_UPLOAD] = {&upload_kernel},
     [OP_WRITE] = {&write_kernel},
     [OP_READ] = {&read_kernel},

@@ -4,6 +4,7 @@
 /* The arguments of all steps, and the bodies of the plain ones. */
 #include "kernels/steps/conjugate.h"
 #include "kernels/steps/gather.h"
+#include "kernels/steps/merge.h"
 
 /* clang-format off */
 #define PLAIN_STEPS(X) \
@@ -12,5 +13,6 @@
 
 #define TYPED_STEPS(X) \
     X(conjugate_values, 1) \
+    X(merge_values, 32) \
     /* end */
 /* clang-format on */

@@ -1,2 +1,3 @@
 /* The bodies of the typed steps. Included once for each value type. */
 #include "kernels/steps/conjugate_typed.h"
+#include "kernels/steps/merge_typed.h"
