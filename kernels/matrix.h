@@ -7,6 +7,7 @@
 enum pattern_plan {
     PATTERN_TRANSPOSE,
     PATTERN_ROWS,
+    PATTERN_SPLIT,
     PATTERN_SPMV,
 
     PATTERN_PLANS

@@ -17,9 +17,22 @@ kernels_sources = files(
   'cpu/steps.c',
   'cpu/stream.c',
   'cpu/table.c',
+  'cpu/topk.c',
+  'ops/arrays.c',
+  'ops/assemble.c',
+  'ops/check.c',
+  'ops/gather.c',
+  'ops/layout.c',
+  'ops/marks.c',
   'ops/merge.c',
+  'ops/prune.c',
+  'ops/ranges.c',
+  'ops/select.c',
+  'ops/stack.c',
   'ops/table.c',
+  'ops/topk.c',
   'ops/transfer.c',
+  'ops/triangles.c',
 )
 
 # Compiled once for each value type.

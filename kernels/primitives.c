@@ -5,14 +5,14 @@
 
 spx_status scratch_indices(struct context *context, int64_t count, int64_t limit, struct indices *out)
 {
-    out->is_64 = limit - 1 > INT32_MAX;
+    out->is_64 = needs_64_bits(limit);
     return context_scratch(context, count, index_size(*out), &out->data);
 }
 
 spx_status plan_allocate_indices(struct context *context, struct plan *plan, int64_t count, int64_t limit,
                                  struct indices *out)
 {
-    out->is_64 = limit - 1 > INT32_MAX;
+    out->is_64 = needs_64_bits(limit);
     return plan_allocate(context, plan, count, index_size(*out), &out->data);
 }
 
@@ -68,4 +68,11 @@ spx_status pattern_rows(struct context *context, struct pattern *pattern, const 
     SPX_TRY(pattern_plan(context, pattern, PATTERN_ROWS, &type, &rows));
     *out = *rows;
     return SPX_OK;
+}
+
+spx_status offsets_of_keys(struct context *context, int64_t *offsets, int64_t rows, struct sorted_keys sorted)
+{
+    SPX_TRY(context_zero(context, offsets, (size_t)(rows + 1) * sizeof *offsets));
+    SPX_TRY(RUN_STEP(context, end_rows, sorted.count, .offsets = offsets, .sorted = sorted));
+    return RUN_STEP(context, end_empty_rows, rows, .offsets = offsets, .sorted = sorted);
 }

@@ -3,7 +3,10 @@
 #pragma once
 
 #include "kernels/matrix.h"
-#include "kernels/steps/indices.h"
+#include "kernels/steps/gather.h"
+#include "kernels/steps/topk.h"
+
+struct move_rows_step;
 
 /* A stable sort, rising, by the low `bits` of keys whose other bits are zero. The inputs are left as they
  * are, and are not the outputs. Each output has its input's width. */
@@ -16,13 +19,18 @@ struct sort {
 
 /* What each backend gives. Counts are not zero. */
 struct primitives {
+    int team; /* TEAM in steps/team.h */
     spx_status (*scan)(struct context *context, int64_t *items, int64_t count);
     spx_status (*sort)(struct context *context, const struct sort *sort);
     spx_status (*expand)(struct context *context, int32_t *out, const int64_t *offsets, int64_t rows,
                          int64_t count);
+    spx_status (*top_positions)(struct context *context, const struct top_positions *top);
+
     /* Fills in `out` and `order` as in struct transposition. If NULL, that is done by sorting. */
     spx_status (*transpose)(struct context *context, const struct pattern *pattern, struct pattern *out,
                             struct indices order);
+    /* Scatters into columns in the order of the indices. If NULL, the last of equal ones is looked for. */
+    void (*scatter)(const struct move_rows_step *move);
     /* out = a op b, on the union or the intersection of the patterns, which may be empty. */
     spx_status (*merge)(struct context *context, enum op op, const struct matrix *a, const struct matrix *b,
                         struct matrix **out);
@@ -54,6 +62,22 @@ static inline int bits_under(int64_t limit)
     return limit > 1 ? 64 - __builtin_clzll((uint64_t)limit - 1) : 0;
 }
 
+static inline bool needs_64_bits(int64_t limit)
+{
+    return bits_under(limit) > 31;
+}
+
+/* count / size, rounded up. */
+static inline int64_t pieces_of(int64_t count, int64_t size)
+{
+    return (count + size - 1) / size;
+}
+
+static inline int64_t team_items(const struct context *context, int64_t teams)
+{
+    return teams * context->backend->primitives->team;
+}
+
 /* Room for `count` numbers under `limit`, as narrow as they allow: scratch, or kept by a plan. */
 spx_status scratch_indices(struct context *context, int64_t count, int64_t limit, struct indices *out);
 spx_status plan_allocate_indices(struct context *context, struct plan *plan, int64_t count, int64_t limit,
@@ -77,3 +101,7 @@ spx_status expand_offsets(struct context *context, int32_t *out, const int64_t *
 
 /* The same for a pattern, kept as a plan. */
 spx_status pattern_rows(struct context *context, struct pattern *pattern, const int32_t **out);
+
+/* The reverse: rows + 1 offsets from the entries' sorted rows. */
+spx_status offsets_of_keys(struct context *context, int64_t *offsets, int64_t rows,
+                           struct sorted_keys sorted);

@@ -14,8 +14,8 @@ static spx_status transpose_by_sorting(struct context *context, const struct pat
                                               .keys = indices_32(pattern->columns),
                                               .sorted_keys = indices_32(out->columns),
                                               .sorted_payloads = order}));
-    SPX_TRY(RUN_STEP(context, find_offsets, out->rows + 1, .offsets = out->offsets, .rows = out->columns,
-                     .count = out->nnz));
+    SPX_TRY(offsets_of_keys(context, out->offsets, out->rows,
+                            (struct sorted_keys){.keys = indices_32(out->columns), .count = out->nnz}));
     SPX_TRY(SCRATCH(context, rows, pattern->nnz));
     SPX_TRY(expand_offsets(context, rows, pattern->offsets, pattern->rows, pattern->nnz));
     return gather_elements(context, out->columns, rows, order, out->nnz, sizeof *rows);

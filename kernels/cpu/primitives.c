@@ -1,6 +1,7 @@
-/* Scanning, expanding offsets and transposing on the CPU. */
+/* Scanning, expanding offsets, transposing and scattering on the CPU. */
 #include "kernels/cpu/primitives.h"
 #include "kernels/cpu/typed.h"
+#include "kernels/steps/dense.h"
 
 #include <string.h>
 
@@ -101,6 +102,32 @@ static spx_status transpose(struct context *context, const struct pattern *patte
     return SPX_OK;
 }
 
+/* Writes only to rows `low` to `high`. Picking out their indices a span at a time needs no branch. */
+static void scatter_within(struct move_rows_step move, int64_t low, int64_t high)
+{
+    for (int64_t first = 0; first < move.part_rows; first += SPAN) {
+        int64_t own[SPAN], count = 0;
+
+        for (int64_t i = first, end = SPX_MIN_OF(first + SPAN, move.part_rows); i < end; i++) {
+            own[count] = i;
+            count += (uint64_t)(index_at(move.indices, i) - low) < (uint64_t)(high - low);
+        }
+        for (int64_t j = 0; j < move.cols; j++)
+            for (int64_t n = 0; n < count; n++)
+                move_element(move.whole, j * move.whole_rows + index_at(move.indices, own[n]), move.part,
+                             j * move.part_rows + own[n], move.size);
+    }
+}
+
+static void scatter(const struct move_rows_step *move)
+{
+    const int64_t parts = part_count(move->part_rows * move->cols, PARALLEL_ITEMS);
+
+#pragma omp parallel for if (parts > 1)
+    for (int64_t part = 0; part < parts; part++)
+        scatter_within(*move, move->whole_rows * part / parts, move->whole_rows * (part + 1) / parts);
+}
+
 static spx_status merge(struct context *context, enum op op, const struct matrix *a, const struct matrix *b,
                         struct matrix **out)
 {
@@ -110,9 +137,12 @@ static spx_status merge(struct context *context, enum op op, const struct matrix
 }
 
 const struct primitives cpu_primitives = {
+    .team = TEAM,
     .scan = scan,
     .sort = cpu_sort,
     .expand = expand,
+    .top_positions = cpu_top_positions,
     .transpose = transpose,
+    .scatter = scatter,
     .merge = merge,
 };

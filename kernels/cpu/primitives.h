@@ -11,6 +11,7 @@
 extern const struct primitives cpu_primitives;
 
 spx_status cpu_sort(struct context *context, const struct sort *sort);
+spx_status cpu_top_positions(struct context *context, const struct top_positions *top);
 
 /* A part for each thread, as long as each gets `least` items. */
 static inline int64_t part_count(int64_t items, int64_t least)

@@ -13,6 +13,7 @@ cuda_sources = [
   'steps.cu',
   'stream.cu',
   'table.cu',
+  'topk.cu',
 ]
 
 archs = get_option('gpu_archs')

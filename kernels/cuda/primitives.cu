@@ -1,6 +1,7 @@
 /* The primitives that are not CUB's. */
 #include "kernels/cuda/launch.cuh"
 #include "kernels/cuda/primitives.cuh"
+#include "kernels/steps/team.h"
 
 namespace
 {
@@ -41,9 +42,12 @@ spx_status expand(context *context, int32_t *out, const int64_t *offsets, int64_
 } // namespace
 
 const primitives cuda_primitives = {
+    .team = TEAM,
     .scan = cuda_scan,
     .sort = cuda_sort,
     .expand = expand,
+    .top_positions = cuda_top_positions,
     .transpose = nullptr,
+    .scatter = nullptr,
     .merge = cuda_merge,
 };

@@ -1,0 +1,135 @@
+/* Matrices whose rows are ranges of other matrices' rows. See ops/ranges.h. */
+#pragma once
+
+#include "kernels/steps/marks.h"
+
+/* A pattern's arrays. */
+struct csr {
+    const int64_t *offsets;
+    const int32_t *columns;
+};
+
+struct ranges {
+    int64_t *starts, *lengths;
+};
+
+/* The entries of each row with column - row < k, or with `upper` the others. */
+struct triangle_ranges_step {
+    struct ranges out;
+    struct csr in;
+    int64_t k;
+    bool upper;
+    int extra; /* room to leave at the end of each row */
+};
+
+STEP void triangle_ranges(const struct triangle_ranges_step *s, int64_t i)
+{
+    const int64_t first = s->in.offsets[i], end = s->in.offsets[i + 1];
+    const int64_t split = column_lower_bound(s->in.columns, first, end, i + s->k);
+
+    s->out.starts[i] = s->upper ? split : first;
+    s->out.lengths[i] = (s->upper ? end - split : split - first) + s->extra;
+}
+
+struct chosen_ranges_step {
+    struct ranges out;
+    const int64_t *offsets;
+    struct indices rows;
+};
+
+STEP void chosen_ranges(const struct chosen_ranges_step *s, int64_t i)
+{
+    const int64_t row = index_at(s->rows, i);
+
+    s->out.starts[i] = s->offsets[row];
+    s->out.lengths[i] = s->offsets[row + 1] - s->offsets[row];
+}
+
+/* The columns of `out` start as each entry's row. */
+struct copy_ranges_step {
+    struct entries out, in;
+    const int64_t *offsets, *starts;
+    size_t size;
+};
+
+STEP void copy_ranges(const struct copy_ranges_step *s, int64_t q)
+{
+    const int32_t i = s->out.columns[q];
+    const int64_t p = s->starts[i] + q - s->offsets[i];
+
+    s->out.columns[q] = s->in.columns[p];
+    move_element(s->out.values, q, s->in.values, p, s->size);
+}
+
+/* The same, giving a map in place of values. A diagonal entry, from nowhere, may end each row. */
+struct map_ranges_step {
+    int32_t *out_columns;
+    struct indices map;
+    const int32_t *in_columns;
+    const int64_t *offsets, *starts;
+    bool adds_diagonal;
+};
+
+STEP void map_ranges(const struct map_ranges_step *s, int64_t q)
+{
+    const int32_t i = s->out_columns[q];
+    const bool is_added = s->adds_diagonal && q + 1 == s->offsets[i + 1];
+    const int64_t p = is_added ? -1 : s->starts[i] + q - s->offsets[i];
+
+    s->out_columns[q] = is_added ? i : s->in_columns[p];
+    set_index(s->map, q, p);
+}
+
+/* The last value of each row = 1 */
+struct set_last_to_one_step {
+    void *values;
+    const int64_t *offsets;
+};
+
+struct add_offsets_step {
+    int64_t *out;
+    const int64_t *left, *right;
+};
+
+STEP void add_offsets(const struct add_offsets_step *s, int64_t i)
+{
+    s->out[i] = s->left[i] + s->right[i];
+}
+
+/* Each row of `out` = that of `left`, then that of `right`. Its columns start as each entry's row. */
+struct join_rows_step {
+    struct entries out, left, right;
+    const int64_t *left_offsets, *right_offsets;
+    int32_t left_cols;
+    size_t size;
+};
+
+STEP void join_rows(const struct join_rows_step *s, int64_t q)
+{
+    const int32_t i = s->out.columns[q];
+    const int64_t in_left = q - s->right_offsets[i], in_right = q - s->left_offsets[i + 1];
+    const bool is_left = in_left < s->left_offsets[i + 1];
+
+    s->out.columns[q] = is_left ? s->left.columns[in_left] : s->right.columns[in_right] + s->left_cols;
+    move_element(s->out.values, q, is_left ? s->left.values : s->right.values, is_left ? in_left : in_right,
+                 s->size);
+}
+
+/* Where A[i, i] lies, or -1; or, given values, the element itself. */
+struct find_diagonal_step {
+    void *out;
+    struct csr in;
+    const void *values;
+    size_t size; /* 0 for positions */
+};
+
+STEP void find_diagonal(const struct find_diagonal_step *s, int64_t i)
+{
+    const int64_t end = s->in.offsets[i + 1], p = column_lower_bound(s->in.columns, s->in.offsets[i], end, i);
+    const int64_t found = p < end && s->in.columns[p] == i ? p : -1;
+
+    if (s->size)
+        move_element(s->out, i, s->values, found, s->size);
+    else
+        ((int64_t *)s->out)[i] = found;
+}
