@@ -80,6 +80,7 @@ static const struct record op_record = RECORD(spx_op_report, op_fields);
 static const struct field report_fields[] = {
     NAMED(spx_report, version, TEXT),
     NAMED(spx_report, backend, TEXT),
+    NAMED(spx_report, state_dir, TEXT),
     NAMED(spx_report, pid, INT),
     NAMED(spx_report, uptime_s, INT),
     NAMED(spx_report, connections, INT),

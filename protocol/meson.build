@@ -1,7 +1,7 @@
 msgpack = dependency('msgpack-c', 'msgpack')
 
 protocol_lib = static_library('protocol',
-  'codec.c', 'error.c', 'frame.c', 'infer_elements.c', 'infer_products.c', 'infer_structure.c',
+  'address.c', 'channel.c', 'codec.c', 'error.c', 'frame.c', 'infer_elements.c', 'infer_products.c', 'infer_structure.c',
   'infer_transfers.c', 'meta.c', 'ops.c', 'polling.c', 'record.c', 'request.c',
   include_directories: root,
   dependencies: [msgpack, threads])

@@ -137,8 +137,9 @@ typedef struct spx_op_report {
 
 typedef struct spx_report {
     char version[16];
-    char backend[8]; /* "cuda" or "cpu" */
-    char socket[108];
+    char backend[8];  /* "cuda" or "cpu" */
+    char socket[108]; /* as this client reached it */
+    char state_dir[1024];
     uint64_t pid, uptime_s, connections, pinned_bytes;
     uint64_t device;                                 /* this client's */
     uint64_t max_frame_bytes, max_in_flight, max_id; /* of a connection */
