@@ -19,5 +19,15 @@ endif
 
 subdir('protocol')
 subdir('kernels')
+subdir('daemon')
 subdir('client')
+
+# The programs lie side by side, since a client looks for spxd beside itself.
+spxd = executable('spxd', daemon_sources,
+  dependencies: daemon_dependencies,
+  export_dynamic: true,
+  build_rpath: '$ORIGIN/kernels/cuda',
+  install_rpath: get_option('prefix') / get_option('libdir') / 'spx',
+  install: true)
+
 subdir('tests')

@@ -54,8 +54,9 @@ static spx_status build_resident(struct context *context, struct plan *plan, voi
     struct contents *contents = payload;
 
     SPX_TRY(source->load(context, source, contents));
-    return plan_keep(plan, drop_contents, contents,
-                     contents->matrix ? matrix_bytes(contents->matrix) : contents->buffer->size);
+
+    const size_t size = contents->matrix ? matrix_bytes(contents->matrix) : contents->buffer->size;
+    return plan_keep(plan, drop_contents, contents, source->is_pinned ? 0 : size);
 }
 
 spx_status contents_resolve(struct context *context, const struct contents *contents,

@@ -27,6 +27,7 @@ struct source {
     /* Gives contents that the caller owns. */
     spx_status (*load)(struct context *context, struct source *source, struct contents *out);
     void (*destroy)(struct source *source);
+    bool is_pinned;                            /* its maker keeps it on a device, so eviction gains nothing */
     struct account *accounts[SPX_MAX_DEVICES]; /* who pays, by device */
     struct plan *resident[SPX_MAX_DEVICES];
 };

@@ -12,6 +12,18 @@ static inline void refcount_up(refcount *refs)
     __atomic_fetch_add(&refs->count, 1, __ATOMIC_RELAXED);
 }
 
+/* For one who has found the object in a list that holds no reference. False if it is being destroyed. */
+static inline bool refcount_try_up(refcount *refs)
+{
+    int seen = __atomic_load_n(&refs->count, __ATOMIC_RELAXED);
+
+    while (seen > 0)
+        if (__atomic_compare_exchange_n(&refs->count, &seen, seen + 1, true, __ATOMIC_ACQUIRE,
+                                        __ATOMIC_RELAXED))
+            return true;
+    return false;
+}
+
 /* True for the last reference. */
 static inline bool refcount_down(refcount *refs)
 {

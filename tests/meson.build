@@ -3,4 +3,8 @@ if not check.found()
   subdir_done()
 endif
 
+test_env = {'SPX_DAEMON': spxd.full_path()}
+test_depends = [spxd] + (has_cuda ? [cuda_module] : [])
+
+subdir('harness')
 subdir('io')

@@ -32,7 +32,8 @@ static spx_status attach(struct device *device)
 {
     (void)device;
 #ifdef _OPENMP
-    omp_set_num_threads(SPX_MIN_OF(omp_get_max_threads(), usable_cores()));
+    if (!getenv("OMP_NUM_THREADS"))
+        omp_set_num_threads(usable_cores());
 #endif
     return SPX_OK;
 }

@@ -1,0 +1,148 @@
+/* The inside of a client and its handles. `lock` guards all of it. */
+#pragma once
+
+#include "client/spx.h"
+#include "protocol/channel.h"
+#include "protocol/codec.h"
+#include "protocol/error.h"
+
+#include <pthread.h>
+#include <sys/un.h>
+
+struct spx_object {
+    spx_client *client;
+    uint32_t id;
+    uint32_t epoch; /* the client's, when the daemon last knew this id */
+    spx_meta meta;
+    int64_t nnz;       /* -1 until the reply to `producer` */
+    uint64_t producer; /* the latest request that wrote it */
+
+    char *name; /* with `version`, what spx_open opened, for as long as it is still that */
+    uint64_t version;
+
+    void *shared, *copy_for_child; /* a shared array's mapping; a copy of it during a fork */
+    size_t shared_bytes;
+};
+
+/* Called, under the lock, with the result of a request that its caller waits for. */
+typedef spx_status result_fn(spx_client *client, const msgpack_object *result, void *target);
+
+struct pending {
+    uint32_t sparse_ids[2];
+    struct expectation *expectation;
+};
+
+struct expectation {
+    result_fn *read;
+    void *target;
+    spx_status status;
+    char message[SPX_MESSAGE_BYTES];
+};
+
+enum { KEPT_FAILURES = 64, MOST_SLOTS = 16 };
+
+struct failure {
+    uint64_t sequence;
+    spx_status status;
+    bool is_reported;
+    char message[SPX_MESSAGE_BYTES];
+};
+
+/* The shared array through which ordinary memory is uploaded and downloaded, cut into slots. */
+struct staging {
+    pthread_mutex_t lock; /* held for a whole transfer, and taken before the client's */
+    spx_object *region;
+    size_t wanted_bytes, slot_bytes, slots, next_slot;
+    uint64_t busy_until[MOST_SLOTS];
+};
+
+struct spx_client {
+    pthread_mutex_t lock;
+    pthread_cond_t progress;
+    bool has_sleeper; /* a thread sleeps on the socket, and no other may receive */
+
+    spx_config config;
+    struct sockaddr_un address; /* the one named; empty to look for a daemon */
+    char socket[108];
+    bool started;
+    int64_t deadline_us;
+
+    struct channel channel; /* without a socket after a fork */
+    msgpack_zone zone;
+    uint32_t epoch; /* rises in a forked child */
+    spx_status broken;
+    char why_broken[SPX_MESSAGE_BYTES];
+
+    uint64_t inherited, submitted, answered; /* sequence numbers */
+    struct pending pending[SPX_MAX_IN_FLIGHT];
+    struct failure failures[KEPT_FAILURES]; /* oldest first */
+    size_t failure_count, failures_dropped;
+
+    spx_object **objects; /* by id */
+    uint32_t *free_ids;
+    uint32_t id_count, free_id_count, id_capacity;
+
+    struct staging staging;
+    spx_client *prev, *next;
+};
+
+static inline spx_status client_unlock(spx_client *client, spx_status status)
+{
+    pthread_mutex_unlock(&client->lock);
+    return status;
+}
+
+/* connect.c: these run under the lock. */
+spx_status client_connect(spx_client *client);
+spx_status read_report(spx_client *client, const msgpack_object *result, void *target);
+
+/* discover.c: a connected socket, to the daemon that the settings and defaults lead to. */
+spx_status discover_daemon(spx_client *client, int *out);
+
+/* fork.c */
+void fork_register(spx_client *client);
+void fork_unregister(spx_client *client);
+
+/* exchange.c: these run under the lock, which they release while they wait. */
+spx_status client_send(spx_client *client, struct request *request, uint64_t options, struct pending pending);
+spx_status client_await(spx_client *client, uint64_t sequence, int timeout_ms);
+spx_status client_await_room(spx_client *client, bool may_refuse);
+spx_status client_flush(spx_client *client); /* waits until all that was sent has left */
+
+/* failures.c: under the lock. */
+void failure_record(spx_client *client, const struct reply *reply);
+spx_status future_wait(spx_client *client, spx_future future, int timeout_ms);
+/* Waits, then gives the first failure up to `sequence` that is not reported yet. */
+spx_status client_settle(spx_client *client, uint64_t sequence);
+
+/* object.c: under the lock. */
+spx_status object_create(spx_client *client, spx_object **out);
+void object_destroy(spx_object *object);
+
+/* submit.c: one request. Inputs and outputs are by slot; an array that is updated is an output. */
+struct call {
+    struct request request;
+    spx_object **out[2];
+    spx_object *in[SLOT_COUNT];
+    spx_client *client; /* if no operand tells it */
+    spx_future *done;
+    bool is_part;    /* of a longer call, so it waits for room even in a non-blocking client */
+    result_fn *read; /* given `target`, if the call waits for its result */
+    void *target;
+    bool waits;
+};
+
+void call_init(struct call *call, enum op op, spx_future *done);
+void call_set_factor(struct call *call, int slot, const spx_scalar *scalar);
+spx_status call_submit(struct call *call);
+
+/* SPX_ERR_AGAIN if a non-blocking client has no room for a call of several requests, or `sequence` is open.
+ */
+spx_status client_check_room(spx_client *client, uint64_t sequence);
+
+/* blocks.c: the formats that the daemon does not know. Results are freed with spx_sparse_fini. */
+spx_status blocks_to_coo(const spx_sparse *blocks, spx_sparse *out);
+spx_status blocks_from_csr(const spx_sparse *csr, spx_sparse *out); /* `csr` is i64, base 0 */
+
+#define fail_memory() spx_fail(SPX_ERR_NO_MEMORY, "the client is out of memory")
+#define fail_null(name) spx_fail(SPX_ERR_INVALID, "%s is NULL", name)

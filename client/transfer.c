@@ -1,0 +1,296 @@
+/* Dense arrays to and from ordinary memory. They pass through the staging region in chunks, so that copying
+ * one overlaps the transfer of others. One thread cannot copy as fast as PCIe, so large ones take several. */
+#include "client/transfer.h"
+
+#include "protocol/polling.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    LEAST_SLOT_BYTES = 1 << 14,
+    MOST_SLOT_BYTES = 1 << 21,
+    LEAST_SLOTS = 4,
+    MOST_THREADS = MOST_SLOTS / 2
+};
+
+struct transfer {
+    spx_object *array;
+    char *data;
+    size_t size, chunks, threads;
+    bool is_upload;
+};
+
+/* Each thread takes every `threads`th chunk, and so has slots of its own. */
+struct worker {
+    const struct transfer *transfer;
+    size_t index;
+    pthread_t thread;
+    bool has_thread;
+    spx_status status;
+    char message[SPX_MESSAGE_BYTES];
+};
+
+static size_t power_of_two_within(size_t value, size_t least, size_t most)
+{
+    while (least < value && least < most)
+        least *= 2;
+    return least;
+}
+
+/* Grows the region to suit a transfer. Under a tight quota it makes do with less. */
+static spx_status stage(spx_client *client, size_t size)
+{
+    struct staging *staging = &client->staging;
+    size_t slot_bytes = power_of_two_within(size, LEAST_SLOT_BYTES, MOST_SLOT_BYTES);
+    const size_t slots = power_of_two_within(size / slot_bytes, LEAST_SLOTS, MOST_SLOTS),
+                 wanted = slots * slot_bytes;
+    spx_object *region = NULL, *old = staging->region;
+    spx_status status;
+    void *memory;
+
+    if (staging->region && wanted <= staging->wanted_bytes)
+        return SPX_OK;
+    do {
+        const spx_meta meta = meta_vector(SPX_F32, (int64_t)(slots * slot_bytes / sizeof(float)));
+
+        status = spx_dense_create_shared(client, &region, &meta, &memory);
+    } while (status == SPX_ERR_QUOTA && (slot_bytes /= 2) >= LEAST_SLOT_BYTES);
+    staging->wanted_bytes = wanted;
+    if (status != SPX_OK)
+        return old && status == SPX_ERR_QUOTA ? SPX_OK : status;
+
+    pthread_mutex_lock(&client->lock);
+    staging->region = region;
+    pthread_mutex_unlock(&client->lock);
+    staging->slot_bytes = slot_bytes;
+    staging->slots = slots;
+    spx_object_release(old);
+    return SPX_OK;
+}
+
+static spx_status await_slot(spx_client *client, size_t slot)
+{
+    pthread_mutex_lock(&client->lock);
+    return client_unlock(client, client_await(client, client->staging.busy_until[slot], -1));
+}
+
+/* Submits an upload, write or read of one slot. */
+static spx_status submit_slot(struct call *call, spx_client *client, size_t slot, size_t size)
+{
+    struct staging *staging = &client->staging;
+
+    call->client = client;
+    call->is_part = true;
+    call->in[call->request.op == OP_READ ? 0 : 1] = staging->region;
+    call->request.region_offset = (int64_t)(slot * staging->slot_bytes);
+    call->request.size = (int64_t)size;
+    SPX_TRY(call_submit(call));
+    staging->busy_until[slot] = call->request.sequence;
+    return SPX_OK;
+}
+
+struct chunk {
+    size_t slot, offset, size;
+    char *staged;
+};
+
+static struct chunk chunk_of(const struct transfer *transfer, size_t index)
+{
+    const struct staging *staging = &transfer->array->client->staging;
+    const size_t slot = index % staging->slots, offset = index * staging->slot_bytes;
+
+    return (struct chunk){slot, offset, SPX_MIN_OF(transfer->size - offset, staging->slot_bytes),
+                          (char *)staging->region->shared + slot * staging->slot_bytes};
+}
+
+static spx_status submit_chunk(const struct transfer *transfer, struct chunk chunk)
+{
+    struct call call;
+
+    call_init(&call, transfer->is_upload ? OP_WRITE : OP_READ, NULL);
+    call.in[transfer->is_upload ? 0 : 1] = transfer->array;
+    call.request.offset = (int64_t)chunk.offset;
+    return submit_slot(&call, transfer->array->client, chunk.slot, chunk.size);
+}
+
+static spx_status upload_chunks(const struct transfer *transfer, size_t first)
+{
+    for (size_t index = first; index < transfer->chunks; index += transfer->threads) {
+        const struct chunk chunk = chunk_of(transfer, index);
+
+        SPX_TRY(await_slot(transfer->array->client, chunk.slot));
+        memcpy(chunk.staged, transfer->data + chunk.offset, chunk.size);
+        SPX_TRY(submit_chunk(transfer, chunk));
+    }
+    return SPX_OK;
+}
+
+/* Keeps a read in flight for each of its slots. */
+static spx_status download_chunks(const struct transfer *transfer, size_t first)
+{
+    const size_t slots = transfer->array->client->staging.slots;
+
+    for (size_t index = first; index < SPX_MIN_OF(slots, transfer->chunks); index += transfer->threads)
+        SPX_TRY(submit_chunk(transfer, chunk_of(transfer, index)));
+    for (size_t index = first; index < transfer->chunks; index += transfer->threads) {
+        const struct chunk chunk = chunk_of(transfer, index);
+
+        SPX_TRY(await_slot(transfer->array->client, chunk.slot));
+        if (chunk.size > 0)
+            memcpy(transfer->data + chunk.offset, chunk.staged, chunk.size);
+        if (index + slots < transfer->chunks)
+            SPX_TRY(submit_chunk(transfer, chunk_of(transfer, index + slots)));
+    }
+    return SPX_OK;
+}
+
+static void *work(void *argument)
+{
+    struct worker *worker = argument;
+
+    worker->status =
+        (worker->transfer->is_upload ? upload_chunks : download_chunks)(worker->transfer, worker->index);
+    if (worker->status != SPX_OK)
+        snprintf(worker->message, sizeof worker->message, "%s", spx_error_message());
+    return NULL;
+}
+
+/* The program's signals are not for these threads. The share of one that will not start falls to the caller.
+ */
+static void start_workers(struct worker *workers, size_t count)
+{
+    sigset_t all, before;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    for (size_t w = 0; w < count; w++)
+        workers[w].has_thread = pthread_create(&workers[w].thread, NULL, work, &workers[w]) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+static spx_status move_chunks(struct transfer *transfer)
+{
+    const struct staging *staging = &transfer->array->client->staging;
+    struct worker workers[MOST_THREADS];
+    spx_status status = SPX_OK;
+
+    transfer->chunks = SPX_MAX_OF((transfer->size + staging->slot_bytes - 1) / staging->slot_bytes, 1);
+    transfer->threads = 1;
+    if (transfer->chunks > 1 && staging->slot_bytes == MOST_SLOT_BYTES)
+        transfer->threads = power_of_two_within(SPX_MIN_OF(transfer->chunks, (size_t)usable_cores() / 2), 1,
+                                                staging->slots / 2);
+    for (size_t w = 0; w < transfer->threads; w++) {
+        workers[w].transfer = transfer;
+        workers[w].index = w;
+        workers[w].has_thread = false;
+    }
+    if (transfer->threads > 1)
+        start_workers(workers + 1, transfer->threads - 1);
+    for (struct worker *worker = workers; worker < workers + transfer->threads; worker++) {
+        if (worker->has_thread)
+            pthread_join(worker->thread, NULL);
+        else
+            work(worker);
+        if (status == SPX_OK && worker->status != SPX_OK)
+            status = spx_fail(worker->status, "%s", worker->message);
+    }
+    return status;
+}
+
+/* What fits one slot is a single request. Otherwise that request only makes the array. */
+static spx_status upload(spx_client *client, spx_object **out, const spx_meta *meta, const void *data,
+                         bool is_part)
+{
+    struct staging *staging = &client->staging;
+    const size_t size = meta_bytes(meta);
+    struct call call;
+
+    SPX_TRY(stage(client, size));
+
+    const size_t slot = staging->next_slot % staging->slots, first = size <= staging->slot_bytes ? size : 0;
+    if (!is_part) /* a sparse upload goes on to use two more slots */
+        SPX_TRY(client_check_room(client, staging->busy_until[(slot + 2) % staging->slots]));
+    staging->next_slot++;
+    SPX_TRY(await_slot(client, slot));
+    if (first > 0)
+        memcpy((char *)staging->region->shared + slot * staging->slot_bytes, data, first);
+    call_init(&call, OP_UPLOAD, NULL);
+    call.out[0] = out;
+    call.request.meta = *meta;
+    SPX_TRY(submit_slot(&call, client, slot, first));
+    return first == size ? SPX_OK
+                         : move_chunks(&(struct transfer){*out, (char *)data, size, .is_upload = true});
+}
+
+static uint64_t latest_sequence(const struct staging *staging)
+{
+    uint64_t latest = 0;
+
+    for (size_t slot = 0; slot < MOST_SLOTS; slot++)
+        latest = SPX_MAX_OF(latest, staging->busy_until[slot]);
+    return latest;
+}
+
+spx_status transfer_up(spx_client *client, spx_object **out, const spx_meta *meta, const void *data,
+                       bool is_part, spx_future *done)
+{
+    SPX_TRY(meta_check(meta));
+    if (!data && meta_bytes(meta) > 0)
+        return fail_null("an array to upload");
+
+    spx_object *array = *out;
+    pthread_mutex_lock(&client->staging.lock);
+    const spx_status status = upload(client, &array, meta, data, is_part);
+    if (status == SPX_OK && done)
+        done->sequence = latest_sequence(&client->staging);
+    pthread_mutex_unlock(&client->staging.lock);
+
+    if (status == SPX_OK)
+        *out = array;
+    else if (!*out)
+        spx_object_release(array);
+    return status;
+}
+
+spx_status spx_dense_upload(spx_client *client, spx_object **out, const spx_dense *host, spx_future *done)
+{
+    if (!client || !out || !host)
+        return fail_null(!client ? "client" : !out ? "out" : "host");
+
+    spx_meta meta = {SPX_DENSE, host->dtype, host->order, host->ndim};
+    memcpy(meta.shape, host->shape, sizeof meta.shape);
+    return transfer_up(client, out, &meta, host->data, false, done);
+}
+
+static spx_status download(spx_object *x, void *data, size_t size)
+{
+    spx_client *client = x->client;
+
+    SPX_TRY(stage(client, size));
+
+    const spx_status moved = move_chunks(&(struct transfer){x, data, size});
+    if (moved != SPX_OK && moved != SPX_ERR_CONNECTION)
+        return moved;
+    pthread_mutex_lock(&client->lock);
+    SPX_TRY(client_unlock(client, client_settle(client, latest_sequence(&client->staging))));
+    return moved;
+}
+
+spx_status spx_dense_download(spx_object *x, void *data, size_t size_bytes)
+{
+    if (!x || (!data && size_bytes > 0))
+        return fail_null(x ? "data" : "x");
+    if (x->meta.kind != SPX_DENSE)
+        return spx_fail(SPX_ERR_TYPE,
+                        "download: x is sparse; use spx_sparse_download, or spx_to_dense first");
+    if (size_bytes != meta_bytes(&x->meta))
+        return spx_fail(SPX_ERR_SHAPE, "download: x is a %s, of %zu bytes and not %zu",
+                        meta_text(&x->meta).text, meta_bytes(&x->meta), size_bytes);
+    pthread_mutex_lock(&x->client->staging.lock);
+
+    const spx_status status = download(x, data, size_bytes);
+    pthread_mutex_unlock(&x->client->staging.lock);
+    return status;
+}

@@ -1,0 +1,135 @@
+/* The front end's loop. Rings and the mailbox have no descriptors to wait on, so while work flows it visits
+ * them in turn and only now and then asks libuv. Before it sleeps there, it asks everyone to wake it. */
+#include "daemon/log.h"
+#include "daemon/server.h"
+
+#include <utlist.h>
+
+#define POLL_NS (200 * NS_PER_US)
+#define LIBUV_EVERY_NS (50 * NS_PER_US)
+
+void server_activate(struct server *server, struct connection *connection)
+{
+    if (connection->is_active)
+        return;
+    connection->is_active = true;
+    connection->active_ns = clock_ns();
+    DL_APPEND2(server->active, connection, prev_active, next_active);
+    server->active_count++;
+    if (connection->channel.ring)
+        channel_cancel_wake(&connection->channel);
+}
+
+void server_deactivate(struct server *server, struct connection *connection)
+{
+    if (!connection->is_active)
+        return;
+    connection->is_active = false;
+    DL_DELETE2(server->active, connection, prev_active, next_active);
+    server->active_count--;
+}
+
+static void send_jobs(struct server *server)
+{
+    for (int d = 0; d < server->device_count; d++)
+        if (server->outgoing[d].newest)
+            mailbox_send(&server->actors[d]->mailbox, &server->outgoing[d]);
+}
+
+static bool receive_jobs(struct server *server)
+{
+    struct job *const first = mailbox_receive(&server->completions);
+
+    for (struct job *job = first, *next; job; job = next) {
+        next = job->next;
+        if (job->status == SPX_OK && job->vtable->then)
+            job->vtable->then(job);
+        else
+            job_finish(job);
+    }
+    return first != NULL;
+}
+
+static void advise_on_polling(const struct server *server, struct connection *connection)
+{
+    const bool may_poll = (ptrdiff_t)server->active_count <= server->spare_cores;
+
+    if (connection->channel.ring && may_poll != connection->told_to_poll) {
+        __atomic_store_n(&connection->channel.ring->sides[RING_DAEMON].may_poll, may_poll, __ATOMIC_RELAXED);
+        connection->told_to_poll = may_poll;
+    }
+}
+
+struct turn {
+    int64_t now_ns, linger_ns; /* how long a quiet connection stays active */
+    bool progress, has_sockets;
+};
+
+static void visit(struct server *server, struct connection *connection, struct turn *turn)
+{
+    advise_on_polling(server, connection);
+    if (connection_serve(connection)) {
+        turn->progress = true;
+        connection->active_ns = turn->now_ns;
+        send_jobs(server);
+    } else if (turn->now_ns - connection->active_ns >= turn->linger_ns &&
+               connection_prepare_to_rest(connection)) {
+        server_deactivate(server, connection);
+    }
+    turn->has_sockets |= !connection->channel.ring;
+}
+
+static struct turn take_turn(struct server *server)
+{
+    struct connection *connection, *next;
+    struct turn turn = {.progress = receive_jobs(server), .linger_ns = server->spare_cores > 0 ? POLL_NS : 0};
+
+    turn.now_ns = clock_ns();
+    DL_FOREACH_SAFE2 (server->active, connection, next, next_active)
+        visit(server, connection, &turn);
+    send_jobs(server);
+    return turn;
+}
+
+static void sleep_in_libuv(struct server *server)
+{
+    uv_run(&server->loop, mailbox_begin_sleep(&server->completions) ? UV_RUN_ONCE : UV_RUN_NOWAIT);
+    mailbox_end_sleep(&server->completions);
+}
+
+static void close_everything(struct server *server)
+{
+    struct connection *connection;
+
+    uv_close((uv_handle_t *)&server->listening, NULL);
+    uv_timer_stop(&server->accept_again);
+    listener_withdraw(&server->listener);
+    DL_FOREACH (server->connections, connection) {
+        channel_send(&connection->channel);
+        connection_close(connection);
+    }
+}
+
+spx_status server_run(struct server *server)
+{
+    int64_t libuv_ns = 0;
+    bool is_stopping = false;
+
+    for (int d = 0; d < server->device_count; d++)
+        log_line("serving on %s: device %d is %s (%s)", server->listener.path, d,
+                 server->actors[d]->device.name, server->backend->name);
+    while (!is_stopping || server->connections) {
+        const struct turn turn = take_turn(server);
+
+        if (server->must_stop && !is_stopping) {
+            is_stopping = true;
+            close_everything(server);
+        } else if (!turn.progress && !server->active) {
+            sleep_in_libuv(server);
+        } else if (turn.has_sockets || turn.now_ns - libuv_ns > LIBUV_EVERY_NS) {
+            uv_run(&server->loop, UV_RUN_NOWAIT);
+            libuv_ns = turn.now_ns;
+        }
+    }
+    return *server->loss ? spx_fail(SPX_ERR_DEVICE_LOST, "a device is lost: %s", server->loss) : SPX_OK;
+}

@@ -1,0 +1,26 @@
+daemon_sources = files(
+  'actor.c',
+  'compute.c',
+  'connection.c',
+  'ids.c',
+  'job.c',
+  'lane.c',
+  'listener.c',
+  'loop.c',
+  'mailbox.c',
+  'main.c',
+  'names.c',
+  'publish.c',
+  'region.c',
+  'requests.c',
+  'scheduler.c',
+  'server.c',
+  'settings.c',
+  'snapshot.c',
+  'snapshot_file.c',
+  'store.c',
+  'track.c',
+  'user.c',
+)
+
+daemon_dependencies = [kernels, dependency('libuv'), dependency('libxxhash').partial_dependency(compile_args: true)]

@@ -1,0 +1,327 @@
+/* The scheduler. It never waits for company: jobs are grouped when they are found waiting together, which
+ * under load they are, since a launch takes longer than a request. */
+#include "daemon/scheduler.h"
+
+#include <stdio.h>
+#include <utlist.h>
+
+enum {
+    SHORT_BYTES = 24 << 20,         /* of memory traffic: a few launches' worth of time */
+    SHORT_TRANSFER_BYTES = 1 << 19, /* the same over PCIe */
+    GROUP_BYTES = 64 << 20,         /* bounds how long a short job waits for its group */
+    MOST_FUSED = 16,
+};
+#define FAIR_LEAD_NS (2 * NS_PER_MS)
+
+spx_status scheduler_init(struct scheduler *scheduler, struct device *device, bool may_poll)
+{
+    scheduler->device = device;
+    for (int t = 0; t < TRACKS; t++)
+        SPX_TRY(track_init(&scheduler->tracks[t], device,
+                           t < SHORT_TRACKS    ? TRACK_SHORT
+                           : t == SHORT_TRACKS ? TRACK_LONG
+                                               : TRACK_TRANSFER));
+    for (int l = 0; l < LANES; l++)
+        SPX_TRY(lane_start(&scheduler->lanes[l], device, may_poll));
+    return SPX_OK;
+}
+
+void scheduler_fini(struct scheduler *scheduler)
+{
+    for (int l = 0; l < LANES; l++)
+        lane_stop(&scheduler->lanes[l]);
+    for (int t = 0; t < TRACKS; t++)
+        track_fini(&scheduler->tracks[t]);
+}
+
+void scheduler_enqueue(struct scheduler *scheduler, struct job *job)
+{
+    struct session *session = job->session;
+
+    if (!session->queue.first)
+        DL_APPEND(scheduler->waiting, session);
+    job_list_append(&session->queue, job);
+}
+
+static struct job *dequeue(struct scheduler *scheduler, struct session *session)
+{
+    struct job *job = job_list_take(&session->queue);
+
+    if (!session->queue.first)
+        DL_DELETE(scheduler->waiting, session);
+    return job;
+}
+
+static void finish(struct scheduler *scheduler, struct job *job)
+{
+    if (job->status == SPX_ERR_DEVICE_LOST && !*scheduler->loss)
+        snprintf(scheduler->loss, sizeof scheduler->loss, "%s", job_message(job));
+    job_retire(job);
+    if (!job->session->is_housekeeping)
+        parcel_add(&scheduler->finished, job);
+}
+
+static void charge(struct scheduler *scheduler, struct session *session, int64_t time_ns)
+{
+    share_charge(&session->tenant->share, &scheduler->most_used_ns, time_ns);
+    share_charge(&session->share, &session->tenant->most_used_ns, time_ns);
+}
+
+/* Collecting *********************************************************************************************/
+
+static void collect_batch(struct scheduler *scheduler, struct batch *batch, int64_t time_ns)
+{
+    for (struct job *job; (job = job_list_take(&batch->jobs));) {
+        if (job->state == JOB_NEEDS_LAUNCH)
+            charge(scheduler, job->session, time_ns / (int64_t)batch->task_count);
+        if (batch->status != SPX_OK)
+            job_abort(job, spx_fail(batch->status, "%s", batch->message));
+        if (job->session->batch == batch)
+            job->session->batch = NULL;
+        finish(scheduler, job);
+    }
+}
+
+/* A job stays at the head of its queue while it is on a lane, since it may come back to be tried again. */
+static void collect_lane(struct scheduler *scheduler, const struct lane *lane, struct job *job)
+{
+    struct session *session = job->session;
+
+    session->is_on_lane = false;
+    charge(scheduler, session, lane->time_ns);
+    if (lane->must_retry)
+        job->state = JOB_PARKED;
+    else
+        finish(scheduler, dequeue(scheduler, session));
+}
+
+bool scheduler_collect(struct scheduler *scheduler, bool thorough)
+{
+    bool progress = false;
+    struct batch *batch;
+    struct job *job;
+    int64_t time_ns;
+
+    for (struct track *track = scheduler->tracks; track < scheduler->tracks + TRACKS; track++)
+        for (; track_load(track) > 0 && (batch = track_retire(track, thorough, &time_ns)); progress = true)
+            collect_batch(scheduler, batch, time_ns);
+    for (struct lane *lane = scheduler->lanes; lane < scheduler->lanes + LANES; lane++)
+        if (lane->job && (job = lane_collect(lane))) {
+            collect_lane(scheduler, lane, job);
+            progress = true;
+        }
+    return progress;
+}
+
+/* Starting ***********************************************************************************************/
+
+static uint64_t plans_finished(const struct scheduler *scheduler)
+{
+    return __atomic_load_n(&scheduler->device->plans_finished, __ATOMIC_ACQUIRE);
+}
+
+/* Finds out what a job needs, or that it needs nothing more. */
+static void examine(struct scheduler *scheduler, struct job *job)
+{
+    struct context context = scheduler->tracks[0].context;
+
+    context.account = job->session->account;
+    context.interrupt = &job->interrupt;
+    if (job->state == JOB_PARKED && job->plans_seen != plans_finished(scheduler))
+        job->state = JOB_NEW;
+
+    const spx_status status = *scheduler->loss        ? spx_fail(SPX_ERR_DEVICE_LOST, "%s", scheduler->loss)
+                              : job->state == JOB_NEW ? SPX_OK
+                                                      : context_check(&context);
+    if (status != SPX_OK && !job->vtable->is_chore) {
+        job_abort(job, status);
+        job->state = JOB_STARTED;
+    } else if (job->state == JOB_NEW) {
+        job->state = !job_try(job, &context) ? JOB_NEEDS_LANE
+                     : job->status == SPX_OK && job->task.kernel && task_needs_launch(&job->task)
+                         ? JOB_NEEDS_LAUNCH
+                         : JOB_STARTED;
+    }
+}
+
+/* Passes over the jobs that need nothing more. Gives the first that does, or NULL. */
+static struct job *advance(struct scheduler *scheduler, struct session *session)
+{
+    struct job *job;
+
+    while (!session->is_on_lane && (job = session->queue.first)) {
+        examine(scheduler, job);
+        if (job->state != JOB_STARTED)
+            return job;
+        dequeue(scheduler, session);
+        if (session->batch)
+            job_list_append(&session->batch->jobs, job);
+        else
+            finish(scheduler, job);
+    }
+    return NULL;
+}
+
+static enum track_kind kind_of(const struct task *task)
+{
+    if (task->kernel->is_transfer)
+        return task->cost_bytes > SHORT_TRANSFER_BYTES ? TRACK_TRANSFER : TRACK_SHORT;
+    return task->cost_bytes > SHORT_BYTES ? TRACK_LONG : TRACK_SHORT;
+}
+
+/* A session stays where it has work in flight, but a long job never holds up a track of short ones. */
+static bool may_use(const struct session *session, const struct track *track)
+{
+    const enum track_kind kind = kind_of(&session->queue.first->task);
+
+    if (!session->batch)
+        return kind == track->kind;
+    return session->batch->track == track && (kind == track->kind || kind == TRACK_SHORT);
+}
+
+static struct track *track_for(struct scheduler *scheduler, const struct session *session)
+{
+    struct track *best = NULL;
+
+    for (struct track *track = scheduler->tracks; track < scheduler->tracks + TRACKS; track++)
+        if (track_has_room(track) && (!best || track_load(track) < track_load(best)) &&
+            may_use(session, track))
+            best = track;
+    return best;
+}
+
+/* Lanes and the long track run side by side, so taking turns is not enough: a user who is well ahead of
+ * another with long work running gets no second place. */
+static bool is_greedy(const struct scheduler *scheduler, const struct tenant *tenant)
+{
+    const struct track *track = &scheduler->tracks[SHORT_TRACKS];
+    const struct tenant *running[LANES + MOST_BATCHES];
+    bool is_running = false, is_ahead = false;
+    size_t count = 0;
+
+    for (int l = 0; l < LANES; l++)
+        if (scheduler->lanes[l].job && !scheduler->lanes[l].job->vtable->is_chore)
+            running[count++] = scheduler->lanes[l].job->session->tenant;
+    for (uint64_t b = track->retired; b < track->launched; b++)
+        running[count++] = track->batches[b % MOST_BATCHES].leader;
+    for (size_t i = 0; i < count; i++) {
+        is_running |= running[i] == tenant;
+        is_ahead |= tenant->share.used_ns > running[i]->share.used_ns + FAIR_LEAD_NS;
+    }
+    return is_running && is_ahead;
+}
+
+static struct lane *lane_for(struct scheduler *scheduler, const struct job *job)
+{
+    const bool is_planning = job->task.kernel && !job->task.kernel->run;
+
+    if (!is_planning && is_greedy(scheduler, job->session->tenant))
+        return NULL;
+    for (int l = 0; l < (is_planning ? LANES : LANES - 1); l++)
+        if (!scheduler->lanes[l].job)
+            return &scheduler->lanes[l];
+    return NULL;
+}
+
+static bool fits(const struct batch *batch, const struct job *job)
+{
+    const struct task *task = &job->task, *first = batch->tasks[0];
+
+    if (batch->task_count == 0)
+        return true;
+    if (task->kernel != first->kernel || task->dtype != first->dtype || task->variant != first->variant)
+        return false;
+    if (kind_of(first) == TRACK_SHORT)
+        return kind_of(task) == TRACK_SHORT && batch->task_count < MAX_GROUP &&
+               batch->cost_bytes + task->cost_bytes <= GROUP_BYTES;
+    return task->fusion_key && task->fusion_key == first->fusion_key && batch->task_count < MOST_FUSED;
+}
+
+/* Moves a session's next job into the batch, if it belongs there. */
+static bool join(struct scheduler *scheduler, struct batch *batch, struct session *session)
+{
+    struct job *job = advance(scheduler, session);
+
+    if (!job || job->state != JOB_NEEDS_LAUNCH || !may_use(session, batch->track) || !fits(batch, job) ||
+        !task_join_group(&job->task, scheduler->groups))
+        return false;
+    job_list_append(&batch->jobs, dequeue(scheduler, session));
+    batch->tasks[batch->task_count++] = &job->task;
+    batch->cost_bytes += job->task.cost_bytes;
+    session->batch = batch;
+    return true;
+}
+
+/* The leader's job, then one from each session in turn, for as long as any fits. */
+static void launch_group(struct scheduler *scheduler, struct session *leader)
+{
+    struct track *track = track_for(scheduler, leader);
+    struct session *session, *next;
+
+    if (!track)
+        return;
+
+    struct batch *batch = track_open_batch(track);
+    batch->leader = leader->tenant;
+    scheduler->groups++;
+    for (bool grew = join(scheduler, batch, leader); grew;) {
+        grew = false;
+        DL_FOREACH_SAFE (scheduler->waiting, session, next)
+            grew |= batch->task_count < MAX_GROUP && join(scheduler, batch, session);
+    }
+    if (batch->task_count == 0)
+        return;
+    track_launch(track);
+    __atomic_store_n(&scheduler->jobs_launched, scheduler->jobs_launched + batch->task_count,
+                     __ATOMIC_RELAXED);
+    __atomic_store_n(&scheduler->launches, scheduler->launches + 1, __ATOMIC_RELAXED);
+}
+
+static void grant_lane(struct scheduler *scheduler, struct session *session)
+{
+    struct job *job = session->queue.first;
+
+    job->plans_seen = plans_finished(scheduler);
+    session->is_on_lane = true;
+    lane_grant(lane_for(scheduler, job), job);
+}
+
+bool scheduler_dispatch(struct scheduler *scheduler)
+{
+    struct session *leaders[TRACK_KINDS] = {0}, *on_lane = NULL, *session, *next;
+    bool progress = false;
+
+    DL_FOREACH_SAFE (scheduler->waiting, session, next) {
+        const struct job *job = advance(scheduler, session);
+        const struct track *track =
+            job && job->state == JOB_NEEDS_LAUNCH ? track_for(scheduler, session) : NULL;
+
+        if (track && (track->kind != TRACK_LONG || !is_greedy(scheduler, session->tenant)))
+            leaders[track->kind] = fairer_session(leaders[track->kind], session);
+        else if (job && job->state == JOB_NEEDS_LANE && !session->batch && lane_for(scheduler, job))
+            on_lane = fairer_session(on_lane, session);
+    }
+    if (on_lane)
+        grant_lane(scheduler, on_lane);
+    for (int kind = 0; kind < TRACK_KINDS; kind++) {
+        const struct job *job = leaders[kind] ? leaders[kind]->queue.first : NULL;
+
+        if (job && job->state == JOB_NEEDS_LAUNCH)
+            launch_group(scheduler, leaders[kind]);
+        progress |= job != NULL;
+    }
+    return progress || on_lane || scheduler->finished.newest;
+}
+
+bool scheduler_has_launches(const struct scheduler *scheduler)
+{
+    for (int t = 0; t < TRACKS; t++)
+        if (track_load(&scheduler->tracks[t]) > 0)
+            return true;
+    return false;
+}
+
+bool scheduler_is_idle(const struct scheduler *scheduler)
+{
+    return !scheduler->waiting && !scheduler_has_launches(scheduler);
+}

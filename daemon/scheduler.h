@@ -1,0 +1,31 @@
+/* What runs when, and where, on one device. On the actor. */
+#pragma once
+
+#include "daemon/lane.h"
+#include "daemon/track.h"
+
+enum { SHORT_TRACKS = 4, TRACKS = SHORT_TRACKS + 3, LANES = 5 };
+
+struct scheduler {
+    struct device *device;
+    struct track tracks[TRACKS];
+    struct lane lanes[LANES]; /* the last is kept for planning */
+    struct session *waiting;  /* those with queued jobs */
+    struct parcel finished;
+    int64_t most_used_ns; /* by any tenant */
+    uint64_t groups;
+    uint64_t jobs_launched, launches; /* atomic, for reports */
+    char loss[SPX_MESSAGE_BYTES];     /* why the device is lost, if it is */
+};
+
+spx_status scheduler_init(struct scheduler *scheduler, struct device *device, bool may_poll);
+void scheduler_fini(struct scheduler *scheduler);
+
+void scheduler_enqueue(struct scheduler *scheduler, struct job *job);
+
+/* Each moves the jobs that are over to `finished`, and tells whether anything happened. */
+bool scheduler_collect(struct scheduler *scheduler, bool thorough);
+bool scheduler_dispatch(struct scheduler *scheduler);
+
+bool scheduler_has_launches(const struct scheduler *scheduler);
+bool scheduler_is_idle(const struct scheduler *scheduler);

@@ -1,0 +1,206 @@
+/* The front end's set-up, its list of connections, and its shutdown. */
+#include "daemon/server.h"
+
+#include "daemon/log.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <utlist.h>
+
+enum { MOST_CONNECTIONS = 8192, MOST_USER_CONNECTIONS = 4096, ACCEPTS_PER_TURN = 16, ACCEPT_PAUSE_MS = 100 };
+
+static void on_idle(uv_timer_t *timer)
+{
+    struct server *server = timer->loop->data;
+
+    server->must_stop |= !store_has_volatile(&server->store);
+}
+
+static void watch_for_idleness(struct server *server)
+{
+    if (server->connection_count == 0 && server->settings->exit_when_idle_s > 0)
+        uv_timer_start(&server->idle_exit, on_idle, server->settings->exit_when_idle_s * 1000, 0);
+    else
+        uv_timer_stop(&server->idle_exit);
+}
+
+spx_status server_admit(const struct server *server, const struct user *user)
+{
+    if (server->connection_count < MOST_CONNECTIONS && user->connections < MOST_USER_CONNECTIONS)
+        return SPX_OK;
+    return spx_fail(SPX_ERR_LIMIT, "the daemon takes %d connections, and %d from one user", MOST_CONNECTIONS,
+                    MOST_USER_CONNECTIONS);
+}
+
+void server_add(struct server *server, struct connection *connection)
+{
+    DL_APPEND(server->connections, connection);
+    server->connection_count++;
+    connection->user->connections++;
+    server_activate(server, connection);
+    watch_for_idleness(server);
+}
+
+void server_remove(struct server *server, struct connection *connection)
+{
+    DL_DELETE(server->connections, connection);
+    server->connection_count--;
+    connection->user->connections--;
+    if (connection->device >= 0)
+        server->device_connections[connection->device]--;
+    watch_for_idleness(server);
+}
+
+void server_count(struct server *server, const struct job *job)
+{
+    if (job->status == SPX_ERR_DEVICE_LOST && !*server->loss) {
+        snprintf(server->loss, sizeof server->loss, "%s (%s)", job_message(job),
+                 spx_dtype_name(job->vtable->dtype(job)));
+        server->must_stop = true;
+    }
+    if (job->request.op < OP_COUNT) {
+        server->op_counts[job->request.op].requests++;
+        server->op_counts[job->request.op].failures += job->status != SPX_OK;
+    }
+}
+
+void server_stop_for(struct server *server, const struct connection *stopper)
+{
+    server->must_stop = true;
+    server->stopper = stopper;
+    fcntl(stopper->channel.socket, F_DUPFD_CLOEXEC, 0); /* closed by our exit, which the client awaits */
+}
+
+static void on_listening(uv_poll_t *watcher, int status, int events);
+
+static void on_accept_again(uv_timer_t *timer)
+{
+    struct server *server = timer->loop->data;
+
+    uv_poll_start(&server->listening, UV_READABLE, on_listening);
+}
+
+/* Out of descriptors, the socket would stay readable and the loop would spin, so it is left for a while. */
+static void on_listening(uv_poll_t *watcher, int status, int events)
+{
+    struct server *server = watcher->loop->data;
+    int socket = 0;
+
+    (void)status;
+    (void)events;
+    for (int i = 0; i < ACCEPTS_PER_TURN && socket >= 0; i++)
+        if ((socket = accept4(server->listener.socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0)
+            connection_create(server, socket);
+    if (socket < 0 && errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
+        uv_poll_stop(watcher);
+        uv_timer_start(&server->accept_again, on_accept_again, ACCEPT_PAUSE_MS, 0);
+    }
+}
+
+static void on_signal(uv_signal_t *handle, int number)
+{
+    (void)number;
+    ((struct server *)handle->loop->data)->must_stop = true;
+}
+
+static void sound_alarm(void *argument)
+{
+    uv_async_send(argument);
+}
+
+static spx_status check_uv(int result)
+{
+    return result == 0 ? SPX_OK
+                       : spx_fail(SPX_ERR_IO, "cannot set up the event loop: %s", uv_strerror(result));
+}
+
+static spx_status init_loop(struct server *server)
+{
+    static const int numbers[] = {SIGTERM, SIGINT};
+
+    SPX_TRY(check_uv(uv_loop_init(&server->loop)));
+    server->loop.data = server;
+    server->completions = (struct mailbox){.wake = sound_alarm, .wake_argument = &server->alarm};
+    SPX_TRY(check_uv(uv_async_init(&server->loop, &server->alarm, NULL)));
+    SPX_TRY(check_uv(uv_timer_init(&server->loop, &server->accept_again)));
+    SPX_TRY(check_uv(uv_timer_init(&server->loop, &server->idle_exit)));
+    for (size_t i = 0; i < SPX_COUNT_OF(numbers); i++) {
+        SPX_TRY(check_uv(uv_signal_init(&server->loop, &server->signals[i])));
+        SPX_TRY(check_uv(uv_signal_start(&server->signals[i], on_signal, numbers[i])));
+    }
+    return msgpack_zone_init(&server->zone, MSGPACK_ZONE_CHUNK_SIZE) ? SPX_OK : fail_host_memory();
+}
+
+static spx_status start_actors(struct server *server)
+{
+    const struct settings *settings = server->settings;
+    int present;
+
+    SPX_TRY(backend_load(settings->backend, &server->backend));
+    SPX_TRY(server->backend->count_devices(&present));
+
+    const int count =
+        settings->ordinal_count ? settings->ordinal_count : SPX_MIN_OF(present, SPX_MAX_DEVICES);
+    server->spare_cores = usable_cores() - count - 2;
+    for (int d = 0; d < count; d++) {
+        const struct actor_settings actor = {server->backend,
+                                             d,
+                                             settings->ordinal_count ? settings->ordinals[d] : d,
+                                             settings->memory,
+                                             server->spare_cores > 0,
+                                             &server->completions};
+
+        if (actor.ordinal >= present)
+            return spx_fail(SPX_ERR_NOT_FOUND, "there is no %s device %d", server->backend->name,
+                            actor.ordinal);
+        SPX_TRY(actor_create(&actor, &server->actors[d]));
+        server->device_count++;
+    }
+    return SPX_OK;
+}
+
+spx_status server_init(struct server *server, const struct settings *settings)
+{
+    *server = (struct server){
+        .settings = settings, .listener = {-1, -1}, .store.folder = -1, .start_ns = clock_ns()};
+    users_init(&server->users, settings->pinned_limit_bytes, settings->user_pinned_limit_bytes);
+    SPX_TRY(init_loop(server));
+    SPX_TRY(listener_claim(&server->listener, settings));
+    SPX_TRY(store_open(&server->store, settings->state_dir, &server->users));
+    SPX_TRY(start_actors(server));
+    SPX_TRY(listener_listen(&server->listener, settings));
+    SPX_TRY(check_uv(uv_poll_init(&server->loop, &server->listening, server->listener.socket)));
+    SPX_TRY(check_uv(uv_poll_start(&server->listening, UV_READABLE, on_listening)));
+    watch_for_idleness(server);
+    return SPX_OK;
+}
+
+static void close_handle(uv_handle_t *handle, void *argument)
+{
+    (void)argument;
+    if (!uv_is_closing(handle))
+        uv_close(handle, NULL);
+}
+
+/* Snapshots hold memory of every device, and regions are charged to users, hence this order. */
+void server_fini(struct server *server)
+{
+    for (int d = 0; d < server->device_count; d++)
+        actor_stop(server->actors[d]);
+    store_close(&server->store);
+    for (int d = 0; d < server->device_count; d++)
+        actor_destroy(server->actors[d]);
+    users_fini(&server->users);
+    job_pool_fini(&server->jobs);
+    if (server->zone.chunk_size)
+        msgpack_zone_destroy(&server->zone);
+    if (server->loop.data) {
+        uv_walk(&server->loop, close_handle, NULL);
+        uv_run(&server->loop, UV_RUN_DEFAULT);
+        uv_loop_close(&server->loop);
+    }
+    listener_fini(&server->listener);
+}

@@ -1,0 +1,59 @@
+/* The front end: one libuv loop that owns every connection. It never blocks, and never touches a device. */
+#pragma once
+
+#include "daemon/actor.h"
+#include "daemon/connection.h"
+#include "daemon/listener.h"
+#include "daemon/store.h"
+
+struct server {
+    struct mailbox completions;
+
+    alignas(CACHE_LINE) uv_loop_t loop;
+    const struct settings *settings;
+    const struct backend *backend;
+    struct actor *actors[SPX_MAX_DEVICES];
+    struct parcel outgoing[SPX_MAX_DEVICES];
+    size_t device_connections[SPX_MAX_DEVICES];
+    int device_count;
+    int spare_cores; /* beyond those that the daemon's own threads poll on */
+
+    struct connection *connections, *active;
+    size_t connection_count, active_count;
+    struct job_pool jobs;
+    msgpack_zone zone;
+    struct users users;
+    struct store store;
+
+    struct listener listener;
+    uv_poll_t listening;
+    uv_timer_t accept_again, idle_exit;
+    uv_signal_t signals[2];
+    uv_async_t alarm;
+
+    int64_t start_ns;
+    spx_op_report op_counts[OP_COUNT];
+    bool must_stop;
+    const struct connection *stopper; /* its socket stays open until the process has gone */
+    char loss[SPX_MESSAGE_BYTES];     /* why a device is lost, if one is */
+};
+
+/* server_fini is due even if this fails. */
+spx_status server_init(struct server *server, const struct settings *settings);
+spx_status server_run(struct server *server);
+void server_fini(struct server *server);
+
+void server_stop_for(struct server *server, const struct connection *stopper);
+
+/* For connections. */
+spx_status server_admit(const struct server *server, const struct user *user);
+void server_add(struct server *server, struct connection *connection);
+void server_remove(struct server *server, struct connection *connection);
+void server_activate(struct server *server, struct connection *connection);
+void server_deactivate(struct server *server, struct connection *connection);
+void server_count(struct server *server, const struct job *job);
+
+static inline void server_post(struct server *server, int device, struct job *job)
+{
+    parcel_add(&server->outgoing[device], job);
+}

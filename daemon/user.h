@@ -1,0 +1,38 @@
+/* Users, as the socket's credentials name them, and what each holds. Made on the front end, kept until exit.
+ */
+#pragma once
+
+#include "daemon/session.h"
+
+#include <sys/types.h>
+
+/* Shared regions, against a limit. Atomic, since lanes make and free them. */
+struct pinned_budget {
+    size_t held_bytes, limit_bytes;
+    size_t regions, most_regions;
+};
+
+struct user {
+    struct tenant tenants[SPX_MAX_DEVICES];
+    uid_t uid;
+    struct pinned_budget pinned;
+    struct pinned_budget *all_pinned;
+    size_t connections;
+    struct user *next;
+};
+
+struct users {
+    struct user *list;
+    struct pinned_budget pinned;
+    size_t user_pinned_limit_bytes;
+};
+
+void users_init(struct users *users, size_t pinned_limit_bytes, size_t user_pinned_limit_bytes);
+void users_fini(struct users *users);
+
+/* Finds or makes a user. NULL if memory is short. */
+struct user *users_get(struct users *users, uid_t uid);
+
+/* Counts one more region, or refuses it. For any thread. */
+spx_status user_pin(struct user *user, size_t size);
+void user_unpin(struct user *user, size_t size);
