@@ -21,9 +21,17 @@ static spx_status transpose_by_sorting(struct context *context, const struct pat
     return gather_elements(context, out->columns, rows, order, out->nnz, sizeof *rows);
 }
 
-static spx_status build_transposition(struct context *context, struct plan *plan, void *owner, void *payload)
+spx_status transpose_pattern(struct context *context, const struct pattern *pattern, struct pattern *out,
+                             struct indices order)
 {
     const struct primitives *primitives = context->backend->primitives;
+
+    return primitives->transpose && pattern->nnz > 0 ? primitives->transpose(context, pattern, out, order)
+                                                     : transpose_by_sorting(context, pattern, out, order);
+}
+
+static spx_status build_transposition(struct context *context, struct plan *plan, void *owner, void *payload)
+{
     const struct pattern *pattern = owner;
     struct transposition *out = payload;
 
@@ -31,9 +39,7 @@ static spx_status build_transposition(struct context *context, struct plan *plan
     SPX_TRY(pattern_allocate_columns(context, out->pattern, pattern->nnz));
     SPX_TRY(plan_keep_pattern(plan, out->pattern));
     SPX_TRY(plan_allocate_indices(context, plan, pattern->nnz, pattern->nnz, &out->order));
-    return primitives->transpose && pattern->nnz > 0
-               ? primitives->transpose(context, pattern, out->pattern, out->order)
-               : transpose_by_sorting(context, pattern, out->pattern, out->order);
+    return transpose_pattern(context, pattern, out->pattern, out->order);
 }
 
 spx_status pattern_transposition(struct context *context, struct pattern *pattern,

@@ -8,7 +8,11 @@ struct transposition {
     struct indices order;    /* where each of its entries lies in the original */
 };
 
-/* A plan of `pattern`. */
+/* Fills in the arrays of `out` and `order`, and keeps nothing. */
+spx_status transpose_pattern(struct context *context, const struct pattern *pattern, struct pattern *out,
+                             struct indices order);
+
+/* The same as a plan of `pattern`. */
 spx_status pattern_transposition(struct context *context, struct pattern *pattern,
                                  const struct transposition **out);
 

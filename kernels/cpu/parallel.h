@@ -12,8 +12,8 @@ enum { PARALLEL_ITEMS = 1 << 15 };
     case STEP_##name:                                                                                        \
         for (size_t job = 0; job < count; job++) {                                                           \
             const struct name##_step s = ((const struct name##_step *)arguments)[job];                       \
-            const int64_t n = items[job];                                                                    \
-            _Pragma("omp parallel for firstprivate(s) schedule(static) if (n >= PARALLEL_ITEMS)") for (      \
+            const int64_t n = items[job], work = n * step_weight(STEP_##name);                               \
+            _Pragma("omp parallel for firstprivate(s) schedule(static) if (work >= PARALLEL_ITEMS)") for (   \
                 int64_t i = 0; i < n; i++) name(&s, i);                                                      \
         }                                                                                                    \
         break;

@@ -2,6 +2,7 @@
 #include "kernels/cpu/cpu.h"
 #include "kernels/cpu/parallel.h"
 #include "kernels/cpu/typed.h"
+#include "kernels/cpu/weight.h"
 #include "kernels/step.h"
 
 spx_status cpu_run_step(struct context *context, int step, spx_dtype dtype, const void *arguments,

@@ -1,6 +1,7 @@
 /* The typed steps as OpenMP loops. Compiled once for each value type. */
 #include "kernels/cpu/parallel.h"
 #include "kernels/cpu/value.h"
+#include "kernels/cpu/weight.h"
 #include "kernels/step.h"
 
 #include "kernels/steps/list_typed.h"

@@ -5,6 +5,7 @@
 #include "kernels/ops/kernels.h"
 #include "kernels/ops/marks.h"
 #include "kernels/step.h"
+#include "kernels/transpose.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -82,27 +83,77 @@ static spx_status place_columns(struct context *context, const struct upload *up
     return SPX_OK;
 }
 
-/* The same pass fills in the pattern as it will be if the entries are sorted, but for COO's offsets. */
-static spx_status validate(struct context *context, const struct upload *upload, bool *is_sorted)
+static spx_status check_csr(struct context *context, const struct upload *upload, int32_t *columns,
+                            struct findings *findings)
 {
-    struct check_entries_step entries = {.rows = upload->rows, .columns = upload->columns};
-    struct findings found;
     uint8_t *starts_row;
 
-    SPX_TRY(findings_create(context, &entries.findings));
-    SPX_TRY(place_columns(context, upload, &entries.out));
-    if (upload->has_offsets) {
-        SPX_TRY(SCRATCH(context, starts_row, upload->columns.count));
-        SPX_TRY(context_zero(context, starts_row, (size_t)upload->columns.count));
-        SPX_TRY(RUN_STEP(context, check_offsets, upload->rows.count, .offsets = upload->rows,
-                         .out = upload->pattern->offsets, .starts_row = starts_row,
-                         .findings = entries.findings));
-        entries.starts_row = starts_row;
-    }
-    SPX_TRY(run_step(context, STEP_check_entries, SPX_F64, &entries, upload->columns.count));
-    SPX_TRY(context_copy_host(context, &found, entries.findings, sizeof found));
-    *is_sorted = !found.unsorted;
-    return refuse_findings(context, upload, &found);
+    SPX_TRY(SCRATCH(context, starts_row, upload->columns.count));
+    SPX_TRY(context_zero(context, starts_row, (size_t)upload->columns.count));
+    SPX_TRY(RUN_STEP(context, check_offsets, upload->rows.count, .offsets = upload->rows,
+                     .out = upload->pattern->offsets, .starts_row = starts_row, .findings = findings));
+    return RUN_STEP(context, check_csr_entries, upload->columns.count, .columns = upload->columns,
+                    .starts_row = starts_row, .out = columns, .findings = findings);
+}
+
+/* The same pass fills in the pattern as it will be if the entries are sorted, but for COO's offsets. */
+static spx_status validate(struct context *context, const struct upload *upload, struct findings *found)
+{
+    struct findings *findings;
+    int32_t *columns = NULL;
+
+    SPX_TRY(findings_create(context, &findings));
+    SPX_TRY(place_columns(context, upload, &columns));
+    if (upload->has_offsets)
+        SPX_TRY(check_csr(context, upload, columns, findings));
+    else
+        SPX_TRY(RUN_STEP(context, check_coo_entries, upload->columns.count, .rows = upload->rows,
+                         .columns = upload->columns, .out = columns, .findings = findings));
+    SPX_TRY(context_copy_host(context, found, findings, sizeof *found));
+    return refuse_findings(context, upload, found);
+}
+
+/* Only once the device is done with the old ones. */
+static spx_status replace_columns(struct context *context, struct pattern *pattern, int64_t nnz)
+{
+    buffer_unref(pattern->columns_buffer);
+    pattern->columns_buffer = NULL;
+    return pattern_allocate_columns(context, pattern, nnz);
+}
+
+static spx_status keep_order(struct context *context, struct assembly *assembly, struct indices *out)
+{
+    struct buffer *order;
+
+    out->is_64 = needs_64_bits(assembly->count);
+    SPX_TRY(context_buffer(context, (size_t)assembly->count * index_size(*out), &order));
+    assembly->order = buffer_ref(order);
+    out->data = order->data;
+    return SPX_OK;
+}
+
+static spx_status offsets_of_indices(struct context *context, int64_t *offsets, const struct bounded *sorted)
+{
+    return offsets_of_keys(
+        context, offsets, sorted->limit,
+        (struct sorted_keys){.keys = sorted->indices, .count = sorted->count, .base = sorted->base});
+}
+
+/* COO in column order, as most files have it, needs only a transpose, whose keys are half as long. */
+static spx_status transpose_upload(struct context *context, const struct upload *upload,
+                                   struct assembly *assembly)
+{
+    struct pattern *pattern = upload->pattern, *by_column;
+    struct indices order;
+
+    SPX_TRY(replace_columns(context, pattern, assembly->count));
+    SPX_TRY(keep_order(context, assembly, &order));
+    SPX_TRY(pattern_create(context, pattern->cols, pattern->rows, &by_column));
+    SPX_TRY(pattern_allocate_columns(context, by_column, pattern->nnz));
+    SPX_TRY(offsets_of_indices(context, by_column->offsets, &upload->columns));
+    SPX_TRY(RUN_STEP(context, shift_indices, pattern->nnz, .out = indices_32(by_column->columns),
+                     .in = upload->rows.indices, .shift = -upload->rows.base));
+    return transpose_pattern(context, by_column, pattern, order);
 }
 
 static spx_status entry_rows(struct context *context, const struct upload *upload, struct bounded *out)
@@ -124,16 +175,12 @@ static spx_status sort_entries(struct context *context, const struct upload *upl
 {
     const int shift = bits_under(upload->pattern->cols);
     struct sort sort = {.count = assembly->count, .bits = bits_under(upload->pattern->rows) + shift};
-    struct buffer *order;
     struct bounded rows;
 
     SPX_TRY(entry_rows(context, upload, &rows));
     SPX_TRY(scratch_indices(context, sort.count, INT64_C(1) << sort.bits, &sort.keys));
     SPX_TRY(scratch_indices(context, sort.count, INT64_C(1) << sort.bits, &sort.sorted_keys));
-    sort.sorted_payloads.is_64 = needs_64_bits(sort.count);
-    SPX_TRY(context_buffer(context, (size_t)sort.count * index_size(sort.sorted_payloads), &order));
-    assembly->order = buffer_ref(order);
-    sort.sorted_payloads.data = order->data;
+    SPX_TRY(keep_order(context, assembly, &sort.sorted_payloads));
     SPX_TRY(RUN_STEP(context, make_keys, sort.count, .keys = sort.keys, .rows = rows,
                      .columns = upload->columns, .shift = shift));
     *out = (struct sorted_keys){.keys = sort.sorted_keys, .count = sort.count, .shift = shift};
@@ -173,10 +220,7 @@ static spx_status sort_pattern(struct context *context, const struct upload *upl
     SPX_TRY(marks_rank(context, &distinct));
     if (distinct.marked < distinct.count)
         SPX_TRY(keep_runs(context, &distinct, pattern, assembly));
-
-    buffer_unref(pattern->columns_buffer);
-    pattern->columns_buffer = NULL;
-    SPX_TRY(pattern_allocate_columns(context, pattern, distinct.marked));
+    SPX_TRY(replace_columns(context, pattern, distinct.marked));
     return RUN_STEP(context, key_columns, pattern->nnz, .out = pattern->columns, .keys = sorted.keys,
                     .starts = indices_64(assembly->starts ? assembly->starts->data : NULL),
                     .shift = sorted.shift);
@@ -185,16 +229,15 @@ static spx_status sort_pattern(struct context *context, const struct upload *upl
 static spx_status build_pattern(struct context *context, const struct upload *upload,
                                 struct assembly *assembly)
 {
-    const struct sorted_keys rows = {
-        .keys = upload->rows.indices, .count = upload->rows.count, .base = upload->rows.base};
-    bool is_sorted;
+    struct findings found;
 
-    SPX_TRY(validate(context, upload, &is_sorted));
-    if (!is_sorted)
-        return sort_pattern(context, upload, assembly);
-    return upload->has_offsets
-               ? SPX_OK
-               : offsets_of_keys(context, upload->pattern->offsets, upload->pattern->rows, rows);
+    SPX_TRY(validate(context, upload, &found));
+    if (!found.unsorted)
+        return upload->has_offsets ? SPX_OK
+                                   : offsets_of_indices(context, upload->pattern->offsets, &upload->rows);
+    if (!upload->has_offsets && !found.unsorted_by_column && upload->pattern->cols <= assembly->count)
+        return transpose_upload(context, upload, assembly);
+    return sort_pattern(context, upload, assembly);
 }
 
 static spx_status run_assemble(struct context *context, struct task *task)

@@ -4,6 +4,8 @@
 #include "kernels/ops/marks.h"
 #include "kernels/step.h"
 
+enum { LONG_ROW = 24 }; /* on average */
+
 spx_status ranged_pattern_create(struct context *context, int64_t rows, int64_t cols,
                                  struct ranged_pattern *out)
 {
@@ -12,14 +14,12 @@ spx_status ranged_pattern_create(struct context *context, int64_t rows, int64_t 
     return SCRATCH(context, out->ranges.starts, rows);
 }
 
-spx_status ranged_pattern_expand(struct context *context, const struct ranged_pattern *ranged)
+spx_status ranged_pattern_finish(struct context *context, const struct ranged_pattern *ranged)
 {
-    struct pattern *pattern = ranged->pattern;
     int64_t nnz;
 
-    SPX_TRY(counts_to_offsets(context, pattern->offsets, pattern->rows, &nnz));
-    SPX_TRY(pattern_allocate_columns(context, pattern, nnz));
-    return expand_offsets(context, pattern->columns, pattern->offsets, pattern->rows, nnz);
+    SPX_TRY(counts_to_offsets(context, ranged->pattern->offsets, ranged->pattern->rows, &nnz));
+    return pattern_allocate_columns(context, ranged->pattern, nnz);
 }
 
 spx_status ranged_matrix(struct context *context, const struct ranged_pattern *ranged,
@@ -27,9 +27,17 @@ spx_status ranged_matrix(struct context *context, const struct ranged_pattern *r
 {
     struct pattern *pattern = ranged->pattern;
 
-    SPX_TRY(ranged_pattern_expand(context, ranged));
+    SPX_TRY(ranged_pattern_finish(context, ranged));
     SPX_TRY(matrix_create(context, pattern, source->dtype, NULL, out));
-    return RUN_STEP(context, copy_ranges, pattern->nnz, .out = matrix_entries(*out),
-                    .in = matrix_entries(source), .offsets = pattern->offsets,
-                    .starts = ranged->ranges.starts, .size = spx_dtype_size(source->dtype));
+
+    const struct copy_ranges_step copy = {.out = matrix_entries(*out),
+                                          .in = matrix_entries(source),
+                                          .offsets = pattern->offsets,
+                                          .starts = ranged->ranges.starts,
+                                          .size = spx_dtype_size(source->dtype)};
+    if (pattern->nnz >= LONG_ROW * pattern->rows)
+        return RUN_STEP(context, copy_long_ranges, team_items(context, pieces_of(pattern->nnz, SPAN)),
+                        .copy = copy, .rows = pattern->rows, .nnz = pattern->nnz);
+    SPX_TRY(expand_offsets(context, pattern->columns, pattern->offsets, pattern->rows, pattern->nnz));
+    return run_step(context, STEP_copy_ranges, SPX_F64, &copy, pattern->nnz);
 }

@@ -18,8 +18,8 @@ struct ranged_pattern {
 spx_status ranged_pattern_create(struct context *context, int64_t rows, int64_t cols,
                                  struct ranged_pattern *out);
 
-/* After that step: waits, and makes the offsets and the columns, which hold each entry's row for now. */
-spx_status ranged_pattern_expand(struct context *context, const struct ranged_pattern *ranged);
+/* After that step: waits, and makes the offsets, and room for the columns. */
+spx_status ranged_pattern_finish(struct context *context, const struct ranged_pattern *ranged);
 
 /* Or else: does that, and copies the entries of `source`. */
 spx_status ranged_matrix(struct context *context, const struct ranged_pattern *ranged,

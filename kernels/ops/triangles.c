@@ -36,10 +36,12 @@ static spx_status map_factor(struct context *context, struct plan *plan, const s
     SPX_TRY(ranged_pattern_create(context, pattern->rows, pattern->cols, &ranged));
     SPX_TRY(RUN_STEP(context, triangle_ranges, pattern->rows, .out = ranged.ranges,
                      .in = pattern_csr(pattern), .upper = upper, .extra = !upper));
-    SPX_TRY(ranged_pattern_expand(context, &ranged));
+    SPX_TRY(ranged_pattern_finish(context, &ranged));
     out->pattern = ranged.pattern;
     SPX_TRY(plan_keep_pattern(plan, out->pattern));
     SPX_TRY(plan_allocate_indices(context, plan, out->pattern->nnz, pattern->nnz, &out->map));
+    SPX_TRY(expand_offsets(context, out->pattern->columns, out->pattern->offsets, pattern->rows,
+                           out->pattern->nnz));
     return RUN_STEP(context, map_ranges, out->pattern->nnz, .out_columns = out->pattern->columns,
                     .map = out->map, .in_columns = pattern->columns, .offsets = out->pattern->offsets,
                     .starts = ranged.ranges.starts, .adds_diagonal = !upper);

@@ -26,35 +26,49 @@ STEP void check_offsets(const struct check_offsets_step *s, int64_t i)
         s->starts_row[offset] = 1;
 }
 
-/* Checks each entry, and that it comes after the one before. Copies its column, if there is an `out`. */
-struct check_entries_step {
-    struct bounded rows, columns;
-    const uint8_t *starts_row; /* for CSR, in place of `rows` */
+/* These two check each entry, and that it comes after the one before. They copy its column to any `out`. */
+struct check_csr_entries_step {
+    struct bounded columns;
+    const uint8_t *starts_row;
     int32_t *out;
     struct findings *findings;
 };
 
-STEP bool follows_in_order(const struct check_entries_step *s, int64_t p)
-{
-    const bool column_rises = rises_at(s->columns.indices, p);
-
-    if (s->starts_row)
-        return column_rises | s->starts_row[p];
-
-    const int64_t before = index_at(s->rows.indices, p - 1), row = index_at(s->rows.indices, p);
-    return (before < row) | ((before == row) & column_rises);
-}
-
-STEP void check_entries(const struct check_entries_step *s, int64_t p)
+STEP void check_csr_entries(const struct check_csr_entries_step *s, int64_t p)
 {
     const int64_t column = checked_index(&s->columns, p, &s->findings->first_bad[1]);
 
-    if (!s->starts_row)
-        checked_index(&s->rows, p, &s->findings->first_bad[0]);
     if (s->out)
         s->out[p] = (int32_t)column;
-    if (p > 0 && !follows_in_order(s, p))
-        note_unsorted(s->findings);
+    if (p > 0 && !(rises_at(s->columns.indices, p) | s->starts_row[p]) && !is_raised(&s->findings->unsorted))
+        raise_flag(&s->findings->unsorted);
+}
+
+struct check_coo_entries_step {
+    struct bounded rows, columns;
+    int32_t *out;
+    struct findings *findings;
+};
+
+STEP void check_order(struct indices major, struct indices minor, int64_t p, int *unsorted)
+{
+    if (p == 0 || is_raised(unsorted))
+        return;
+
+    const int64_t before = index_at(major, p - 1), now = index_at(major, p);
+    if ((before > now) | ((before == now) & !rises_at(minor, p)))
+        raise_flag(unsorted);
+}
+
+STEP void check_coo_entries(const struct check_coo_entries_step *s, int64_t p)
+{
+    const int64_t column = checked_index(&s->columns, p, &s->findings->first_bad[1]);
+
+    checked_index(&s->rows, p, &s->findings->first_bad[0]);
+    if (s->out)
+        s->out[p] = (int32_t)column;
+    check_order(s->rows.indices, s->columns.indices, p, &s->findings->unsorted);
+    check_order(s->columns.indices, s->rows.indices, p, &s->findings->unsorted_by_column);
 }
 
 /* keys = row << shift | column */

@@ -12,7 +12,7 @@ struct bounded {
 /* All zeros, until something is found. */
 struct findings {
     int64_t first_bad[2]; /* for each of two arrays, as a negative distance from its end */
-    int unsorted;
+    int unsorted, unsorted_by_column;
 };
 
 /* The index less its base. A bad one is noted, and the number that it gives is of no use. */
@@ -25,15 +25,22 @@ STEP int64_t checked_index(const struct bounded *bounded, int64_t i, int64_t *fi
     return (int64_t)index;
 }
 
-/* Nearly every item may call this, so it only reads once the flag is up. */
-STEP void note_unsorted(struct findings *findings)
+/* Flags that any item may raise. Looking first spares the rest a contended write, and the test itself. */
+STEP bool is_raised(const int *flag)
 {
 #ifdef __CUDACC__
-    if (!findings->unsorted)
-        findings->unsorted = 1;
+    return *flag;
 #else
-    if (!__atomic_load_n(&findings->unsorted, __ATOMIC_RELAXED))
-        __atomic_store_n(&findings->unsorted, 1, __ATOMIC_RELAXED);
+    return __atomic_load_n(flag, __ATOMIC_RELAXED);
+#endif
+}
+
+STEP void raise_flag(int *flag)
+{
+#ifdef __CUDACC__
+    *flag = 1;
+#else
+    __atomic_store_n(flag, 1, __ATOMIC_RELAXED);
 #endif
 }
 
@@ -50,6 +57,6 @@ struct check_bounds_step {
 STEP void check_bounds(const struct check_bounds_step *s, int64_t i)
 {
     checked_index(&s->bounded, i, &s->findings->first_bad[0]);
-    if (i > 0 && !rises_at(s->bounded.indices, i))
-        note_unsorted(s->findings);
+    if (i > 0 && !is_raised(&s->findings->unsorted) && !rises_at(s->bounded.indices, i))
+        raise_flag(&s->findings->unsorted);
 }

@@ -3,9 +3,7 @@
 
 #include "kernels/steps/ranges.h"
 
-#include <string.h>
-
-enum { SPAN = 1024, TILE_LENGTH = 32, TILE_LINES = 16 };
+enum { TILE_LENGTH = 32, TILE_LINES = 16 };
 
 /* Up to SPAN elements of one line: a team's share. */
 struct span {
@@ -19,19 +17,6 @@ STEP struct span team_span(int64_t item, int64_t length)
     const struct span span = {line, first, first + SPAN < length ? first + SPAN : length};
 
     return span;
-}
-
-/* to[i...] = `count` elements of from[p...], or zeros if `from` is NULL. All members call it. */
-STEP void team_copy(int64_t item, void *to, int64_t i, const void *from, int64_t p, int64_t count,
-                    size_t size)
-{
-    if (TEAM > 1)
-        for (int k = member_of(item); k < count; k += TEAM)
-            move_element(to, i + k, from, from ? p + k : -1, size);
-    else if (from)
-        memcpy((char *)to + (size_t)i * size, (const char *)from + (size_t)p * size, (size_t)count * size);
-    else
-        memset((char *)to + (size_t)i * size, 0, (size_t)count * size);
 }
 
 /* Writes a span of a sparse row. Row-major zeros are written here too, so that the entries land in cache. */

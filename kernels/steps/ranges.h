@@ -61,7 +61,30 @@ STEP void copy_ranges(const struct copy_ranges_step *s, int64_t q)
     move_element(s->out.values, q, s->in.values, p, s->size);
 }
 
-/* The same, giving a map in place of values. A diagonal entry, from nowhere, may end each row. */
+/* The same for rows that can fill a team, which takes a span of `out` and walks its rows. */
+struct copy_long_ranges_step {
+    struct copy_ranges_step copy;
+    int64_t rows, nnz;
+};
+
+STEP void copy_long_ranges(const struct copy_long_ranges_step *s, int64_t item)
+{
+    const struct copy_ranges_step *c = &s->copy;
+    const int64_t first = team_of(item) * SPAN, end = first + SPAN < s->nnz ? first + SPAN : s->nnz;
+
+    for (int64_t q = first, i = 0; q < end; i++) {
+        if (c->offsets[i + 1] <= q)
+            i = row_holding(c->offsets, i, s->rows - 1, q);
+
+        const int64_t p = c->starts[i] + q - c->offsets[i],
+                      count = (c->offsets[i + 1] < end ? c->offsets[i + 1] : end) - q;
+        team_copy(item, c->out.columns, q, c->in.columns, p, count, sizeof *c->in.columns);
+        team_copy(item, c->out.values, q, c->in.values, p, count, c->size);
+        q += count;
+    }
+}
+
+/* Like copy_ranges, giving a map in place of values. A diagonal entry, from nowhere, may end each row. */
 struct map_ranges_step {
     int32_t *out_columns;
     struct indices map;

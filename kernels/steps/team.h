@@ -2,13 +2,17 @@
  * thread on the CPU, which takes a whole run. Such a step has team_items(context, teams) items. */
 #pragma once
 
-#include "kernels/steps/body.h"
+#include "kernels/steps/indices.h"
+
+#include <string.h>
 
 #ifdef __CUDACC__
 enum { TEAM = 32 };
 #else
 enum { TEAM = 1 };
 #endif
+
+enum { SPAN = 1024 }; /* the most elements that a team copies */
 
 STEP int64_t team_of(int64_t item)
 {
@@ -54,4 +58,17 @@ STEP int lowest_bit(uint64_t bits)
 #else
     return __builtin_ctzll(bits);
 #endif
+}
+
+/* to[i...] = `count` elements of from[p...], or zeros if `from` is NULL. All members call it. */
+STEP void team_copy(int64_t item, void *to, int64_t i, const void *from, int64_t p, int64_t count,
+                    size_t size)
+{
+    if (TEAM > 1)
+        for (int k = member_of(item); k < count; k += TEAM)
+            move_element(to, i + k, from, from ? p + k : -1, size);
+    else if (from)
+        memcpy((char *)to + (size_t)i * size, (const char *)from + (size_t)p * size, (size_t)count * size);
+    else
+        memset((char *)to + (size_t)i * size, 0, (size_t)count * size);
 }

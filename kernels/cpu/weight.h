@@ -1,0 +1,22 @@
+/* About how many elements one item of a step handles, which tells when it is worth several threads. */
+#pragma once
+
+#include "kernels/step.h"
+
+static inline int64_t step_weight(enum step step)
+{
+    switch (step) {
+    case STEP_mark_distinct:
+    case STEP_mark_large:
+    case STEP_mark_numbered:
+    case STEP_pack_marked:
+        return WORD_BITS / 2;
+    case STEP_copy_long_ranges:
+    case STEP_move_rows:
+    case STEP_spread_rows:
+    case STEP_swap_order:
+        return SPAN / 8;
+    default:
+        return 1;
+    }
+}
