@@ -7,7 +7,7 @@
 struct assembly {
     refcount refs;
     int64_t count;        /* entries uploaded */
-    struct buffer *order; /* i64: the uploaded positions, sorted; NULL if they came sorted */
+    struct buffer *order; /* the uploaded positions, sorted, as i32 if they fit; NULL if they came sorted */
     struct buffer
         *starts; /* i64, nnz + 1: where each entry's run of duplicates starts; NULL if there were none */
 };
