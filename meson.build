@@ -29,5 +29,8 @@ spxd = executable('spxd', daemon_sources,
   build_rpath: '$ORIGIN/kernels/cuda',
   install_rpath: get_option('prefix') / get_option('libdir') / 'spx',
   install: true)
+executable('spx-cli', cli_sources,
+  dependencies: [spx_static, spx_io, spx_families, dependency('jansson')],
+  install: true)
 
 subdir('tests')

@@ -204,6 +204,14 @@ const struct spx_family spx_families[] = {
     {NULL},
 };
 
+const struct spx_family *spx_family_find(const char *name)
+{
+    for (const struct spx_family *family = spx_families; family->name; family++)
+        if (strcmp(family->name, name) == 0)
+            return family;
+    return NULL;
+}
+
 /* The builder *******************************************************************************************/
 
 /* Moves each edge's row on by one in `cursors`, and leaves its column there if `columns` is given. */
@@ -321,11 +329,9 @@ static spx_status build(const struct spx_family_draft *draft, spx_sparse *out)
 spx_status spx_family_sparse(const char *family, int64_t size, uint64_t seed, spx_sparse *out)
 {
     struct spx_family_draft draft = {.size = size, .seed = seed};
-    const struct spx_family *found = spx_families;
+    const struct spx_family *found = spx_family_find(family);
 
-    while (found->name && strcmp(found->name, family) != 0)
-        found++;
-    if (!found->name)
+    if (!found)
         return spx_fail(SPX_ERR_INVALID, "there is no family named '%s'", family);
     if (size < 1)
         return spx_fail(SPX_ERR_INVALID, "size must be at least 1, but is %" PRId64, size);

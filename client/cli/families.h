@@ -15,6 +15,9 @@ struct spx_family {
 /* Ends with a NULL name. */
 extern const struct spx_family spx_families[];
 
+/* NULL if there is none. */
+const struct spx_family *spx_family_find(const char *name);
+
 /* Makes a square matrix with a dominant diagonal: sorted f64 CSR with i32 indices, so under 2^31 entries.
  * The caller frees its three arrays with free(). */
 spx_status spx_family_sparse(const char *family, int64_t size, uint64_t seed, spx_sparse *out);

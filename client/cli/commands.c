@@ -1,0 +1,117 @@
+/* The command table. */
+#include "client/cli/commands.h"
+
+#include "client/cli/handlers.h"
+#include "protocol/error.h"
+
+#include <string.h>
+
+#define OUT FLAG(OUTPUT)
+#define FACTORS (FLAG(ALPHA) | FLAG(BETA))
+#define TRANS_A (FLAG(TRANSPOSE) | FLAG(ADJOINT))
+#define TRANSPOSES (TRANS_A | FLAG(TRANSPOSE_B) | FLAG(ADJOINT_B))
+
+/* clang-format off */
+const struct command command_table[] = {
+    {"spmv", OP_SPMV, run_spmv,
+        {{"A", FORM_SPARSE}, {"X", FORM_DENSE}, {"V", FORM_DENSE, FLAG_VALUES}, {"Y", FORM_DENSE, FLAG_ADD_TO}},
+        OUT | FACTORS | TRANS_A | FLAG(BATCH) | FLAG(VENDOR), .check = check_product},
+    {"spmm", OP_SPMM, run_spmm, {{"A"}, {"B"}, {"V", FORM_DENSE, FLAG_VALUES}, {"Y", FORM_DENSE, FLAG_ADD_TO}},
+        OUT | FACTORS | TRANSPOSES, .check = check_product},
+    {"spgemm", OP_SPGEMM, run_spgemm, {{"A", FORM_SPARSE}, {"B", FORM_SPARSE}, {"S", FORM_PATTERN, FLAG_STRUCTURE}},
+        OUT | FLAG(ALPHA) | TRANSPOSES},
+    {"sddmm", OP_SDDMM, run_sddmm, {{"S", FORM_SPARSE}, {"U", FORM_DENSE}, {"V", FORM_DENSE}},
+        OUT | FACTORS | TRANSPOSES},
+
+    {"add", OP_ADD, run_arithmetic, {{"A"}, {"B"}}, OUT},
+    {"sub", OP_SUB, run_arithmetic, {{"A"}, {"B"}}, OUT},
+    {"mul", OP_MUL, run_arithmetic, {{"A"}, {"B"}}, OUT},
+    {"div", OP_DIV, run_arithmetic, {{"A"}, {"B"}}, OUT},
+    {"map", OP_MAP, run_map, {{"A"}}, OUT | FLAG(P) | FLAG(Q), .words = {FLAG_FUNCTION}, .check = check_map},
+    {"scale", OP_SCALE, run_scale, {{"A"}, {"R", FORM_VECTOR, FLAG_ROWS}, {"C", FORM_VECTOR, FLAG_COLS}},
+        OUT | FLAG(ALPHA)},
+    {"reduce", OP_REDUCE, run_reduce, {{"A"}}, OUT | FLAG(AXIS), .words = {FLAG_REDUCTION}},
+
+    {"convert", OP_COPY, run_convert, {{"A"}}, OUT | FLAG(TO) | FLAG(THRESHOLD) | FLAG(ORDER),
+        .summary = "out = A in another file format, kind, layout or type", .check = check_convert},
+    {"transpose", OP_TRANSPOSE, run_transpose, {{"A", FORM_MATRIX}}, OUT | FLAG(CONJUGATE)},
+    {"tril", OP_TRIL, run_triangle, {{"A", FORM_SPARSE}}, OUT | FLAG(K)},
+    {"triu", OP_TRIU, run_triangle, {{"A", FORM_SPARSE}}, OUT | FLAG(K)},
+    {"diagonal", OP_DIAGONAL, run_diagonal, {{"A", FORM_SPARSE}}, OUT},
+    {"diagonal-positions", OP_DIAGONAL_POSITIONS, run_diagonal_positions, {{"A", FORM_SPARSE}}, OUT | FLAG(CSC)},
+    {"split-lu", OP_SPLIT_LU, run_split_lu, {{"A", FORM_SPARSE}}, .required = FLAG(LOWER) | FLAG(UPPER)},
+    {"prune", OP_PRUNE, run_prune, {{"A", FORM_SPARSE}}, OUT | FLAG(THRESHOLD)},
+    {"topk", OP_TOPK, run_topk, {{"A"}}, OUT | FLAG(INDICES), .required = FLAG(K)},
+    {"select", OP_SELECT, run_select,
+        {{"A", FORM_SPARSE}, {"R", FORM_INDICES, FLAG_ROWS}, {"C", FORM_INDICES, FLAG_COLS}}, OUT},
+    {"stack", OP_STACK, run_stack, {{"A", FORM_SPARSE}, {"B", FORM_SPARSE}}, OUT | FLAG(AXIS), .repeats = true},
+    {"values", OP_VALUES, run_values, {{"A", FORM_SPARSE}}, OUT | FLAG(CSC),
+        .summary = "out = the stored values of A, in CSR or CSC order"},
+    {"set-values", OP_SET_VALUES, run_set_values, {{"A", FORM_PATTERN}, {"VALUES", FORM_VECTOR}}, OUT,
+        .summary = "out = the pattern of A with new values, given in CSR order"},
+
+    {"fill", OP_FILL, run_fill, .flags = OUT | FLAG(VALUE) | FLAG(DTYPE), .words = {FLAG_SIZE},
+        .summary = "every element of out = value"},
+    {"reshape", OP_RESHAPE, run_reshape, {{"X", FORM_ARRAY}}, OUT, .words = {FLAG_SIZE},
+        .summary = "out = the elements of X, row by row, under another shape"},
+    {"axpby", OP_AXPBY, run_axpby, {{"X", FORM_ARRAY}, {"Y", FORM_ARRAY}}, OUT | FACTORS},
+    {"dot", OP_DOT, run_dot, {{"X", FORM_ARRAY}, {"Y", FORM_ARRAY}}, OUT},
+    {"norm", OP_REDUCE, run_norm, {{"X"}}, OUT, .summary = "out = the 2-norm of all elements of X"},
+    {"gather", OP_GATHER, run_gather, {{"X", FORM_ARRAY}, {"INDICES", FORM_INDICES}}, OUT},
+    {"scatter", OP_SCATTER, run_scatter, {{"Y", FORM_ARRAY}, {"X", FORM_ARRAY}, {"INDICES", FORM_INDICES}}, OUT},
+
+    {"put", OP_PUBLISH, run_put, {{"FILE"}}, FLAG(VOLATILE) | FLAG(SHARE), .words = {FLAG_NAME},
+        .summary = "publishes a snapshot of FILE, which any command then takes as @NAME"},
+    {"get", OP_COPY, run_get, {{"NAME", FORM_PUBLISHED}}, OUT | FLAG(DTYPE), .summary = "out = what NAME holds"},
+    {"ls", OP_LIST, run_ls, .flags = FLAG(JSON)},
+    {"rm", OP_REMOVE, run_rm, .words = {FLAG_NAME}},
+
+    {"info", OP_COPY, run_info, {{"A"}}, FLAG(JSON), .summary = "reports the shape, type and structure of A"},
+    {"gen", OP_COUNT, run_gen, .flags = OUT | FLAG(SEED) | FLAG(DTYPE), .words = {FLAG_FAMILY, FLAG_SIZE},
+        .summary = "out = a generated matrix or array with random values", .check = check_gen},
+    {"status", OP_STATUS, run_status, .flags = FLAG(JSON) | FLAG(OPS), .no_start = true},
+    {"stop", OP_STOP, run_stop, .no_start = true},
+    {NULL},
+};
+/* clang-format on */
+
+spx_status command_find(const char *name, const struct command **out)
+{
+    for (const struct command *command = command_table; command->name; command++)
+        if (strcmp(command->name, name) == 0) {
+            *out = command;
+            return SPX_OK;
+        }
+    return spx_fail(SPX_ERR_INVALID, "there is no command '%s'", name);
+}
+
+uint64_t command_flags(const struct command *command)
+{
+    uint64_t flags = command->flags | command->required | GENERAL_FLAGS;
+
+    if (flags & (FLAG(OUTPUT) | FLAG(LOWER)))
+        flags |= WRITING_FLAGS;
+    if (command->inputs[0].name && command->inputs[0].form != FORM_PUBLISHED)
+        flags |= READING_FLAGS;
+    for (int i = 0; i < COMMAND_INPUTS; i++)
+        flags |= UINT64_C(1) << command->inputs[i].flag;
+    return flags & ~FLAG(NONE);
+}
+
+int command_word_count(const struct command *command)
+{
+    int count = 0;
+
+    while (count < COMMAND_WORDS && command->words[count])
+        count++;
+    return count;
+}
+
+int command_operand_count(const struct command *command)
+{
+    int count = 0;
+
+    while (count < COMMAND_INPUTS && command->inputs[count].name && !command->inputs[count].flag)
+        count++;
+    return count;
+}

@@ -1,0 +1,52 @@
+/* One run of a command: its operands go to the daemon, its handler runs, and its results come back. */
+#pragma once
+
+#include "client/cli/arguments.h"
+#include "client/io/io.h"
+#include "client/spx.h"
+
+/* The client frees every object when the job ends. */
+struct job {
+    const struct arguments *arguments;
+    const struct value *values;  /* the arguments' own */
+    spx_client *client;          /* NULL until job_connect */
+    spx_object *in[MAX_SOURCES]; /* in the row's order, form and one common type; NULL if left out */
+    spx_scalar alpha, beta;      /* 1 unless given */
+    struct spx_file_info file;   /* of the last file read */
+    spx_object *out[FLAGS];      /* each result, by the option that says where it goes */
+};
+
+spx_status job_run(const struct arguments *arguments);
+
+/* Does nothing the second time. Commands with operands are connected already. */
+spx_status job_connect(struct job *job);
+
+static inline bool job_has(const struct job *job, enum flag flag)
+{
+    return arguments_have(job->arguments, flag);
+}
+
+static inline spx_object **job_result(struct job *job)
+{
+    return &job->out[FLAG_OUTPUT];
+}
+
+/* A row-major array of the shape SIZE. */
+static inline spx_meta job_sized_array(const struct job *job, spx_dtype dtype)
+{
+    const struct value *size = &job->values[FLAG_SIZE];
+
+    return (spx_meta){
+        SPX_DENSE, dtype, SPX_ROW_MAJOR, size->ndim, {size->shape[0], size->shape[1], size->shape[2]}};
+}
+
+/* Reads or opens every input, and gives each its form and the common type. */
+spx_status job_load(struct job *job);
+
+/* Publishes under `name`, which may start with @, as --volatile and --share say. */
+spx_status job_publish(struct job *job, spx_object *object, const char *name);
+
+static inline const char *bare_name(const char *name)
+{
+    return name + (*name == '@');
+}
