@@ -9,6 +9,7 @@ enum pattern_plan {
     PATTERN_ROWS,
     PATTERN_SPLIT,
     PATTERN_SPMV,
+    PATTERN_NARROW_OFFSETS,
 
     PATTERN_PLANS
 };
@@ -17,7 +18,6 @@ enum matrix_plan {
     MATRIX_TRANSPOSE,
     MATRIX_CONJUGATE,
     MATRIX_SPMV,
-    MATRIX_VENDOR_SPMV,
 
     MATRIX_PLANS
 };

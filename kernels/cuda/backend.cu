@@ -22,12 +22,13 @@ bool preload_later(const void *kernel)
 }
 
 /* Loads each kernel, and lets it have all the shared memory that there is. */
-static spx_status preload_kernels(const cuda_device &state)
+static spx_status preload_kernels(cuda_device &state)
 {
     for (const void *kernel : kernels_to_preload()) {
         cudaFuncAttributes attributes{};
 
         CUDA_TRY(cudaFuncGetAttributes(&attributes, kernel));
+        state.overlaps_launches = attributes.ptxVersion >= 90;
         CUDA_TRY(
             cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                  state.shared_memory_bytes - static_cast<int>(attributes.sharedSizeBytes)));

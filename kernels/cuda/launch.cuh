@@ -22,16 +22,41 @@ struct Grid {
     int64_t blocks; /* none is fine */
     int threads;
     size_t shared_bytes = 0; /* up to cuda_device::shared_memory_bytes, less the kernel's static part */
+    bool starts_early =
+        false; /* the kernel calls await_earlier_launch, so it need not wait for the one before */
 };
+
+/* Together, these hide the gap between two launches on a stream. Before the wait, a kernel may read only
+ * plans, and after it nothing through __restrict__ or __ldg, since the compiler moves those loads up. */
+__device__ inline void let_next_launch_start()
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+__device__ inline void await_earlier_launch()
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
 
 template <auto Kernel, class... Arguments>
 spx_status launch(context *context, Grid grid, const Arguments &...arguments)
 {
     if (grid.blocks == 0 || !is_preloaded<Kernel>)
         return SPX_OK;
-    Kernel<<<static_cast<unsigned>(grid.blocks), grid.threads, grid.shared_bytes, queue_of(context)>>>(
-        arguments...);
-    CUDA_TRY(cudaGetLastError());
+
+    cudaLaunchAttribute early{.id = cudaLaunchAttributeProgrammaticStreamSerialization};
+    early.val.programmaticStreamSerializationAllowed = 1;
+    const cudaLaunchConfig_t config{static_cast<unsigned>(grid.blocks),
+                                    static_cast<unsigned>(grid.threads),
+                                    grid.shared_bytes,
+                                    queue_of(context),
+                                    &early,
+                                    grid.starts_early && device_of(context).overlaps_launches};
+    CUDA_TRY(cudaLaunchKernelEx(&config, Kernel, arguments...));
     return SPX_OK;
 }
 
@@ -90,7 +115,8 @@ template <class Job, int CAPACITY, void (*Kernel)(Group<Job, CAPACITY>)>
 class GroupLauncher<Kernel>
 {
   public:
-    GroupLauncher(context *owner, int block_threads) : context_(owner), threads_(block_threads)
+    GroupLauncher(context *owner, int block_threads, bool starts_early = false)
+        : context_(owner), threads_(block_threads), starts_early_(starts_early)
     {
         group_.count = 0;
     }
@@ -116,7 +142,7 @@ class GroupLauncher<Kernel>
 
         group_.signal =
             signals ? Signal{stream->blocks_done, &stream->pinned->reached, ++stream->issued} : Signal{};
-        SPX_TRY(launch<Kernel>(context_, {blocks(), threads_}, group_));
+        SPX_TRY(launch<Kernel>(context_, {blocks(), threads_, 0, starts_early_}, group_));
         stream->is_fenced |= signals;
         group_.count = 0;
         return SPX_OK;
@@ -130,5 +156,6 @@ class GroupLauncher<Kernel>
 
     context *context_;
     int threads_;
+    bool starts_early_;
     Group<Job, CAPACITY> group_;
 };

@@ -11,6 +11,7 @@ extern "C" {
 struct cuda_device {
     int multiprocessors;
     int shared_memory_bytes; /* the most that a block can have */
+    bool overlaps_launches;
     cudaMemPool_t pool;
     cudaStream_t pool_stream;
 };
