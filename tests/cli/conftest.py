@@ -1,30 +1,15 @@
 """Runs spx-cli as a user would, against daemons whose socket, state and XDG folders are private."""
 
-import contextlib
 import json
-import os
-import shlex
 import subprocess
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
-
-SPXD = Path(os.environ.get("SPX_DAEMON", Path(__file__).parents[2] / "build/spxd")).resolve()
-HAS_GPU = any(Path(node).exists() for node in ("/dev/nvidiactl", "/dev/dxg"))
-TIMEOUT_S = 120
-
-
-def private_environment(home: Path) -> dict[str, str]:
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(("SPX_", "XDG_"))}
-    for name in ("HOME", "TMPDIR", "XDG_RUNTIME_DIR", "XDG_STATE_HOME", "XDG_CONFIG_HOME"):
-        (home / name.lower()).mkdir(mode=0o700, exist_ok=True)
-        environment[name] = str(home / name.lower())
-    return environment
+from daemons import SPXD, TIMEOUT_S, Daemon, private_environment
 
 
 class Cli:
@@ -78,41 +63,9 @@ class Cli:
         return name
 
 
-@contextlib.contextmanager
-def running_daemon(home: Path, backend: str) -> Iterator[dict[str, str]]:
-    """Gives the environment of its clients."""
-    environment = private_environment(home) | {"SPX_SOCKET": str(home / "socket")}
-    wrapper = shlex.split(os.environ.get("SPX_TEST_WRAPPER", ""))
-    command = [*wrapper, SPXD, "--backend", backend, "--state-dir", home / "state"]
-    with subprocess.Popen(command, env=environment) as daemon:
-        try:
-            deadline = time.monotonic() + TIMEOUT_S
-            status = [SPXD.with_name("spx-cli"), "status"]
-            while subprocess.run(status, env=environment, capture_output=True, timeout=TIMEOUT_S).returncode:
-                assert daemon.poll() is None and time.monotonic() < deadline, "the daemon did not start"
-                time.sleep(0.02)
-            yield environment
-        finally:
-            daemon.terminate()
-        assert daemon.wait(TIMEOUT_S) == 0
-
-
-@pytest.fixture(scope="session", params=["cpu", "cuda"])
-def backend(request) -> str:
-    if request.param == "cuda" and not HAS_GPU:
-        pytest.skip("there is no GPU")
-    return request.param
-
-
-@pytest.fixture(scope="session")
-def shared_daemon(backend) -> Iterator[dict[str, str]]:
-    with tempfile.TemporaryDirectory() as home, running_daemon(Path(home), backend) as environment:
-        yield environment
-
-
 @pytest.fixture
-def cli(shared_daemon, tmp_path) -> Cli:
-    return Cli(tmp_path, shared_daemon)
+def cli(daemon, tmp_path) -> Cli:
+    return Cli(tmp_path, daemon.environment)
 
 
 @pytest.fixture
@@ -131,7 +84,7 @@ def offline(home) -> Cli:
 @pytest.fixture
 def start_daemon(home):
     """Each call starts a CPU daemon for `offline`, on the same state, to be used in a `with`."""
-    return lambda: running_daemon(home, "cpu")
+    return lambda: Daemon(home, "cpu")
 
 
 @pytest.fixture

@@ -1,0 +1,82 @@
+"""Private daemons, for every pytest suite."""
+
+import ctypes
+import os
+import shlex
+import signal
+import socket
+import struct
+import subprocess
+import time
+from pathlib import Path
+
+import msgpack
+
+SPXD = Path(os.environ.get("SPX_DAEMON", Path(__file__).parents[1] / "build/spxd")).resolve()
+BUILD = SPXD.parent
+TIMEOUT_S = 120
+PR_SET_PDEATHSIG = 1
+
+
+def gpu_is_present() -> bool:
+    has_driver = any(os.path.exists(path) for path in ("/dev/nvidiactl", "/dev/dxg"))
+    return has_driver and (BUILD / "kernels/cuda/libspx-cuda.so").exists()
+
+
+def private_environment(home: Path) -> dict[str, str]:
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("SPX_", "XDG_"))}
+    for name in ("HOME", "TMPDIR", "XDG_RUNTIME_DIR", "XDG_STATE_HOME", "XDG_CONFIG_HOME"):
+        (home / name.lower()).mkdir(mode=0o700, exist_ok=True)
+        environment[name] = str(home / name.lower())
+    return environment
+
+
+class Daemon:
+    """A private spxd with its socket and state in `folder`. It runs within a `with` block."""
+
+    def __init__(self, folder: Path, backend: str, *options: str) -> None:
+        self.backend, self.socket, self.state_dir = backend, folder / "socket", folder / "state"
+        self.command = [
+            *shlex.split(os.environ.get("SPX_TEST_WRAPPER", "")),
+            str(SPXD),
+            *("--backend", backend, "--socket", str(self.socket), "--state-dir", str(self.state_dir), *options),
+        ]
+        self.environment = private_environment(folder) | {"SPX_SOCKET": str(self.socket)}  # its clients' too
+
+    def answers(self, *ops: str) -> bool:
+        """Says hello, then sends these ops."""
+        requests = [[1, "hello", [], {"version": 1}], *([2 + i, op, [], {}] for i, op in enumerate(ops))]
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(TIMEOUT_S)
+            try:
+                connection.connect(str(self.socket))
+                for frame in map(msgpack.packb, requests):
+                    connection.sendall(struct.pack("<I", len(frame)) + frame)
+                    reply = connection.recv(1 << 16)
+            except OSError:
+                return False
+        return bool(reply)
+
+    def start(self) -> None:
+        """Does nothing while it runs; so a test that follows a crash gets a new process."""
+        if hasattr(self, "process") and self.process.poll() is None:
+            return
+        prctl, deadline = ctypes.CDLL(None).prctl, time.monotonic() + TIMEOUT_S
+        self.process = subprocess.Popen(
+            self.command, env=self.environment, preexec_fn=lambda: prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+        )
+        while not self.answers():
+            assert self.process.poll() is None and time.monotonic() < deadline, f"{self.command} did not start"
+            time.sleep(0.005)
+
+    def __enter__(self) -> "Daemon":
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Asks, since a wrapper might not pass a signal on. Sanitizers report through the exit status."""
+        self.answers("stop")
+        try:
+            assert self.process.wait(TIMEOUT_S) == 0, f"spxd ended with status {self.process.returncode}"
+        finally:
+            self.process.kill()
