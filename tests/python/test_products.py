@@ -1,0 +1,190 @@
+"""SpMV, SpMM, SpGEMM and SDDMM against SciPy."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from arrays import ORDERS, TYPES, VALUE_TYPES, Csr, Dense, widen
+from compare import Near, garbage
+from products import FACTORS, TRANSPOSES, after, blended, factors, sampled_product, sparse_product, sparse_times_dense
+from structures import over_cases, random_values, scattered
+
+every_case = over_cases(medium_types=len(VALUE_TYPES))
+WIDTHS = (0, 1, 2, 3, 4, 7, 8, 16, 17, 32, 33, 64, 100, 128, 257)
+MOST_ELEMENTS = 600_000
+
+
+def widths_for(a: Csr) -> list[int]:
+    return [width for width in WIDTHS if width * max(*a.shape, a.nnz // 20) <= MOST_ELEMENTS]
+
+
+def check_blend(spx, rng, case, result: Near, kind: str, op: str, *inputs, **options) -> None:
+    """Checks alpha result + beta out. Where beta is zero, out holds NaN."""
+    alpha, beta, given = factors(spx, kind, case.dtype)
+    shape, order = result.exact.shape, result.exact.order
+    old = Dense(case.random(rng, *shape), order) if beta else garbage(shape, case.dtype, order)
+    out = spx.put(old) if given else None
+    spx.check(blended(result, alpha, beta, old.values), op, *inputs, out=out, **given, **options)
+
+
+def batch_of(results: list[Near], order: str) -> Near:
+    exact = np.stack([result.exact.values for result in results])
+    return Near(Dense(exact, order), results[0].dtype, np.stack([r.magnitude for r in results]), results[0].terms)
+
+
+def spmm_result(a: Csr, b: np.ndarray, sparse_first: bool, order: str) -> Near:
+    if sparse_first:
+        return sparse_times_dense(a, b, order)
+    c = sparse_times_dense(a.transposed(), b.T)
+    return Near(Dense(c.exact.values.T, order), c.dtype, c.magnitude.T, c.terms.T)
+
+
+def stored(x: np.ndarray, trans: str, order: str) -> Dense:
+    """The array whose op() is x, laid out in `order`."""
+    if trans == "plain":
+        return Dense(x, order)
+    return Dense(after(trans, x), "col" if order == "row" else "row")
+
+
+@every_case
+@pytest.mark.parametrize("vendor", [False, True], ids=["own", "vendor"])
+def test_spmv(spx, rng, case, vendor):
+    resident = case.upload(spx)
+    for trans in TRANSPOSES:
+        a = after(trans, case.matrix)
+        x = case.random(rng, a.shape[1])
+        y = sparse_times_dense(a, x)
+        for kind in case.some(rng, FACTORS, 2):
+            check_blend(spx, rng, case, y, kind, "spmv", resident, x, trans_a=trans, vendor=vendor)
+
+
+@over_cases(medium_types=3)
+def test_spmv_batches(spx, rng, case):
+    resident = case.upload(spx)
+    for trans, (many_x, many_a) in case.some(rng, product(TRANSPOSES, [(1, 0), (0, 1), (1, 1)]), 3):
+        batch, cols = rng.choice([1, 2, 5, 9]), case.matrix.shape[trans == "plain"]
+        x, sets = case.random(rng, batch, cols), case.random(rng, batch, case.matrix.nnz)
+        matrices = [case.matrix.with_values(values) if many_a else case.matrix for values in sets]
+        y = batch_of([sparse_times_dense(after(trans, a), x[i * many_x]) for i, a in enumerate(matrices)], "row")
+        inputs = resident, x if many_x else x[0], sets if many_a else None
+        check_blend(spx, rng, case, y, rng.choice(FACTORS), "spmv", *inputs, trans_a=trans)
+
+
+@over_cases()
+def test_products_use_new_values(spx, rng, case):
+    a, resident = case.matrix, case.upload(spx)
+    for _ in range(2):
+        for trans in TRANSPOSES[::2]:
+            x = case.random(rng, a.shape[trans == "plain"])
+            spx.check(sparse_times_dense(after(trans, a), x), "spmv", resident, x, trans_a=trans)
+        a = a.with_values(case.random(rng, a.nnz))
+        spx.make("set_values", resident, a.values, out=resident, csr_order=True)
+
+
+@over_cases()
+def test_spmv_in_place(spx, rng, case):
+    n = min(case.matrix.shape)
+    a, x = case.matrix.moved(lambda a: a[:n, :n]), case.random(rng, n)
+    y = spx.put(x)
+    spx.check(blended(sparse_times_dense(a, x), 1, 2, x), "spmv", case.upload(spx, a), y, out=y, beta=2)
+
+
+def check_spmm(spx, rng, case, resident, sparse_first, order, width, many_b=False, many_a=False):
+    """`order` is that of the dense factor after its op, and so of the result."""
+    trans_sparse, trans_dense = map(str, rng.choice(TRANSPOSES, 2))
+    batch = rng.integers(1, 4) if many_a or many_b else 1
+    inner = case.matrix.shape[(trans_sparse == "plain") == sparse_first]
+    b = case.random(rng, batch, *((inner, width) if sparse_first else (width, inner)))
+    sets = case.random(rng, batch, case.matrix.nnz) if many_a else [case.matrix.values] * batch
+    matrices = [after(trans_sparse, case.matrix.with_values(values)) for values in sets]
+    results = [spmm_result(a, b[i * many_b], sparse_first, order) for i, a in enumerate(matrices)]
+    c = batch_of(results, order) if many_a or many_b else results[0]
+    step = 1 if sparse_first else -1
+    inputs = [resident, stored(b if many_b else b[0], trans_dense, order)][::step]
+    options = dict(zip(("trans_a", "trans_b"), [trans_sparse, trans_dense][::step], strict=True))
+    check_blend(spx, rng, case, c, rng.choice(FACTORS), "spmm", *inputs, sets if many_a else None, **options)
+
+
+@every_case
+def test_spmm(spx, rng, case):
+    resident = case.upload(spx)
+    for sparse_first, order in product([True, False], ORDERS):
+        for width in rng.choice(widths_for(case.matrix), 3 if case.is_small else 1, replace=False):
+            check_spmm(spx, rng, case, resident, sparse_first, order, width)
+
+
+@over_cases()
+def test_spmm_batches(spx, rng, case):
+    resident = case.upload(spx)
+    for sparse_first, many in case.some(rng, product([True, False], [(1, 0), (0, 1), (1, 1)]), 2):
+        width = rng.choice(widths_for(case.matrix)[:9])
+        check_spmm(spx, rng, case, resident, sparse_first, str(rng.choice(ORDERS)), width, *many)
+
+
+def random_matrix(rng, case, rows: int, cols: int, count: int) -> Csr:
+    pattern = scattered(rng, rows, cols, min(count, rows * cols))
+    return Csr.from_entries(*pattern, case.random(rng, len(pattern[1])))
+
+
+@over_cases(medium_types=3)
+def test_spgemm(spx, rng, case):
+    """The case is either factor, and the other is narrow, so that products collide, or wide."""
+    resident = case.upload(spx)
+    for is_first, outer in case.some(rng, product([True, False], [0, 5, 300, 50_000]), 3):
+        trans_a, trans_b = map(str, rng.choice(TRANSPOSES, 2))
+        own = after(trans_a if is_first else trans_b, case.matrix)
+        inner = own.shape[is_first]
+        other = random_matrix(rng, case, *((inner, outer) if is_first else (outer, inner)), 2 * inner)
+        given = case.upload(spx, after(trans_b if is_first else trans_a, other))
+        (a, b), inputs = ((own, other), (resident, given)) if is_first else ((other, own), (given, resident))
+        alpha, _, options = factors(spx, rng.choice(FACTORS), case.dtype)
+        options.pop("beta", None)
+        wanted = blended(sparse_product(a, b), alpha)
+        spx.check(wanted, "spgemm", *inputs, trans_a=trans_a, trans_b=trans_b, **options)
+
+
+@over_cases()
+def test_spgemm_at_a_structure(spx, rng, case):
+    """First the product's own pattern, with new values; then a pattern that has nothing to do with it."""
+    a = case.matrix
+    b = random_matrix(rng, case, a.shape[1], 60, 2 * a.shape[1])
+    resident_a, resident_b = case.upload(spx), spx.put(b)
+    c = spx.make("spgemm", resident_a, resident_b)
+    for _ in range(2):
+        a = a.with_values(case.random(rng, a.nnz))
+        spx.make("set_values", resident_a, a.values, out=resident_a, csr_order=True)
+        spx.check(sparse_product(a, b), "spgemm", resident_a, resident_b, c, out=c)
+    mask = random_matrix(rng, case, a.shape[0], 60, 20 * min(a.shape[0], 2000))
+    spx.check(sparse_product(a, b, mask), "spgemm", resident_a, resident_b, case.upload(spx, mask))
+
+
+@every_case
+def test_sddmm(spx, rng, case):
+    s, resident = case.matrix, case.upload(spx)
+    for order_u, order_v in case.some(rng, product(ORDERS, ORDERS), 2):
+        inner, (trans_a, trans_b) = rng.choice(widths_for(s)), map(str, rng.choice(TRANSPOSES, 2))
+        u, v = case.random(rng, s.shape[0], inner), case.random(rng, inner, s.shape[1])
+        alpha, beta, options = factors(spx, rng.choice(FACTORS), case.dtype)
+        inputs = resident, stored(u, trans_a, order_u), stored(v, trans_b, order_v)
+        wanted = blended(sampled_product(s, u, v), alpha, beta, s.values)
+        spx.check(wanted, "sddmm", *inputs, trans_a=trans_a, trans_b=trans_b, **options)
+
+
+@pytest.mark.parametrize("name", ["f16", "bf16"])
+def test_half_types_are_summed_in_single_precision(spx, name):
+    n, dtype = 4096, TYPES[name]
+    ones, total = np.ones((n, 1), dtype), np.full((1, 1), n, dtype)
+    row, one = Csr((1, n), np.array([0, n]), np.arange(n), ones[:, 0]), Csr((1, 1), np.arange(2), np.arange(1), ones[0])
+    spx.check(total[0], "spmv", row, ones[:, 0])
+    spx.check(total, "spmm", row, ones)
+    spx.check(one.with_values(total[0]), "spgemm", row, row, trans_b="transpose")
+    spx.check(one.with_values(total[0]), "sddmm", one, ones.T, ones)
+
+
+def test_the_bound_shows_one_lost_term(spx, rng):
+    n = 20_000
+    a = Csr((1, n), np.array([0, n]), np.arange(n), random_values(rng, n, TYPES["f32"]))
+    x = random_values(rng, n, TYPES["f32"])
+    least = np.argmin(abs(widen(a.values) * x))
+    with pytest.raises(AssertionError, match="1 of 1 are wrong"):
+        spx.check(sparse_times_dense(a, x), "spmv", a.where(a.cols != least), x)
