@@ -14,6 +14,8 @@ kernels_sources = files(
   'cpu/backend.c',
   'cpu/primitives.c',
   'cpu/sort.c',
+  'cpu/spgemm.c',
+  'cpu/spgemm_row.c',
   'cpu/steps.c',
   'cpu/stream.c',
   'cpu/table.c',
@@ -29,6 +31,7 @@ kernels_sources = files(
   'ops/ranges.c',
   'ops/select.c',
   'ops/stack.c',
+  'ops/spgemm.c',
   'ops/table.c',
   'ops/topk.c',
   'ops/transfer.c',
@@ -38,6 +41,7 @@ kernels_sources = files(
 # Compiled once for each value type.
 typed_sources = files(
   'cpu/merge_typed.c',
+  'cpu/spgemm_typed.c',
   'cpu/spmv_typed.c',
   'cpu/steps_typed.c',
 )

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/matrix.h"
+#include "kernels/spgemm.h"
 #include "kernels/steps/gather.h"
 #include "kernels/steps/topk.h"
 
@@ -34,6 +35,7 @@ struct primitives {
     /* out = a op b, on the union or the intersection of the patterns, which may be empty. */
     spx_status (*merge)(struct context *context, enum op op, const struct matrix *a, const struct matrix *b,
                         struct matrix **out);
+    spx_status (*spgemm)(struct context *context, const struct spgemm *spgemm, struct matrix **out);
 };
 
 #define merge_is_union(op) ((op) == OP_ADD || (op) == OP_SUB)

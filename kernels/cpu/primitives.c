@@ -1,5 +1,6 @@
 /* Scanning, expanding offsets, transposing and scattering on the CPU. */
 #include "kernels/cpu/primitives.h"
+#include "kernels/cpu/spgemm.h"
 #include "kernels/cpu/typed.h"
 #include "kernels/steps/dense.h"
 
@@ -145,4 +146,5 @@ const struct primitives cpu_primitives = {
     .transpose = transpose,
     .scatter = scatter,
     .merge = merge,
+    .spgemm = cpu_spgemm,
 };

@@ -50,4 +50,5 @@ const primitives cuda_primitives = {
     .transpose = nullptr,
     .scatter = nullptr,
     .merge = cuda_merge,
+    .spgemm = cuda_spgemm,
 };

@@ -18,6 +18,11 @@ __device__ inline unsigned lanes_before()
     return (1U << lane_index()) - 1;
 }
 
+__device__ inline unsigned lanes_so_far()
+{
+    return (2U << lane_index()) - 1;
+}
+
 __device__ inline bool has_lane(unsigned lanes)
 {
     return lanes >> lane_index() & 1;
@@ -35,6 +40,40 @@ template <class T>
 __device__ T warp_total(T x)
 {
     return warp_reduce(x, [](T a, T b) { return a + b; });
+}
+
+/* From sm_80 on, each of these three is one instruction. */
+#if __CUDA_ARCH__ >= 800
+#define WARP_REDUCE(instruction, x, joined) instruction(ALL_LANES, x)
+#else
+#define WARP_REDUCE(instruction, x, joined) warp_reduce(x, [](auto a, auto b) { return joined; })
+#endif
+
+__device__ inline int warp_total(int x)
+{
+    return WARP_REDUCE(__reduce_add_sync, x, a + b);
+}
+
+__device__ inline int warp_min(int x)
+{
+    return WARP_REDUCE(__reduce_min_sync, x, min(a, b));
+}
+
+__device__ inline unsigned warp_or(unsigned x)
+{
+    return WARP_REDUCE(__reduce_or_sync, x, a | b);
+}
+
+/* The sum over this lane and those before it. */
+template <class T>
+__device__ T warp_running_total(T x)
+{
+    for (int distance = 1; distance < WARP; distance *= 2) {
+        const T earlier = __shfl_up_sync(ALL_LANES, x, distance);
+
+        x += lane_index() >= distance ? earlier : 0;
+    }
+    return x;
 }
 
 /* Two ways to the first index in [low, high) at which a rising test holds, or else `high`. */

@@ -4,7 +4,7 @@
 #include "kernels/task.h"
 
 extern const struct kernel upload_kernel, write_kernel, read_kernel, share_contents_kernel;
-extern const struct kernel merge_kernel;
+extern const struct kernel merge_kernel, spgemm_kernel;
 extern const struct kernel assemble_kernel, indices_kernel, values_kernel, set_values_kernel;
 extern const struct kernel sparse_transpose_kernel, dense_transpose_kernel, to_dense_kernel;
 extern const struct kernel to_sparse_kernel, prune_kernel, sparse_topk_kernel, dense_topk_kernel;

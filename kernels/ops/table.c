@@ -7,6 +7,7 @@ static const struct { const struct kernel *dense, *sparse; } table[OP_COUNT] = {
     [OP_SUB] = {NULL, &merge_kernel},
     [OP_MUL] = {NULL, &merge_kernel},
     [OP_DIV] = {NULL, &merge_kernel},
+    [OP_SPGEMM].sparse = &spgemm_kernel,
     [OP_UPLOAD] = {&upload_kernel},
     [OP_WRITE] = {&write_kernel},
     [OP_READ] = {&read_kernel},
