@@ -10,6 +10,7 @@ enum pattern_plan {
     PATTERN_SPLIT,
     PATTERN_SPMV,
     PATTERN_NARROW_OFFSETS,
+    PATTERN_STRETCHES,
 
     PATTERN_PLANS
 };

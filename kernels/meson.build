@@ -6,14 +6,18 @@ kernels_sources = files(
   'context.c',
   'device.c',
   'execute.c',
+  'folding.c',
   'matrix.c',
   'plan.c',
+  'products.c',
   'primitives.c',
   'task.c',
   'transpose.c',
   'cpu/backend.c',
+  'cpu/fold.c',
   'cpu/primitives.c',
   'cpu/sort.c',
+  'cpu/products.c',
   'cpu/spgemm.c',
   'cpu/spgemm_row.c',
   'cpu/steps.c',
@@ -23,6 +27,7 @@ kernels_sources = files(
   'ops/arrays.c',
   'ops/assemble.c',
   'ops/check.c',
+  'ops/elements.c',
   'ops/gather.c',
   'ops/layout.c',
   'ops/marks.c',
@@ -40,8 +45,11 @@ kernels_sources = files(
 
 # Compiled once for each value type.
 typed_sources = files(
+  'cpu/fold_typed.c',
   'cpu/merge_typed.c',
+  'cpu/sddmm_typed.c',
   'cpu/spgemm_typed.c',
+  'cpu/spmm_typed.c',
   'cpu/spmv_typed.c',
   'cpu/steps_typed.c',
 )

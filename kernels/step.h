@@ -9,14 +9,18 @@
  *   IS_COMPLEX
  *   widen(value), narrow(wide), make_wide(re, im), real_part(wide), imag_part(wide)
  *   conjugate(wide), magnitude(wide), multiply(a, b), multiply_add(a, b, c)
- * and what steps/operators_typed.h and steps/scalar_typed.h add. */
+ *   round_once(re, im)     a value from doubles, correctly rounded
+ * and what steps/operators_typed.h and steps/scalar_typed.h add.
+ *
+ * A packed step is a typed one that streams arrays. Its body, `name(s, int64_t first, int n)`, takes n items
+ * at once; see steps/pack.h. */
 #pragma once
 
 #include "kernels/context.h"
 #include "kernels/steps/list.h"
 
 #define STEP_ID(name, group) STEP_##name,
-enum step { PLAIN_STEPS(STEP_ID) TYPED_STEPS(STEP_ID) };
+enum step { PLAIN_STEPS(STEP_ID) TYPED_STEPS(STEP_ID) PACKED_STEPS(STEP_ID) };
 #undef STEP_ID
 
 static inline spx_status run_step(struct context *context, enum step step, spx_dtype dtype,

@@ -19,6 +19,18 @@ void task_set_matrix(struct task *task, int slot, struct matrix *matrix)
     task->results[slot].matrix = matrix_ref(matrix);
 }
 
+spx_status task_share_pattern(struct context *context, struct task *task, struct pattern *pattern)
+{
+    struct operand *out = &task->operands[0];
+    struct matrix *matrix;
+
+    SPX_TRY(matrix_create(context, pattern, out->meta->dtype, NULL, &matrix));
+    task_set_matrix(task, 0, matrix);
+    out->buffer = matrix->values_buffer;
+    out->data = matrix->values;
+    return SPX_OK;
+}
+
 spx_status task_copy(struct context *context, struct task *task, struct copy copy)
 {
     if (context->may_wait)

@@ -64,6 +64,9 @@ spx_status operand_matrix(struct context *context, const struct operand *operand
 /* Makes `matrix` a sparse output. Takes its own reference. */
 void task_set_matrix(struct task *task, int slot, struct matrix *matrix);
 
+/* Makes the first output a matrix on `pattern`, whose values the kernel writes at the operand's `data`. */
+spx_status task_share_pattern(struct context *context, struct task *task, struct pattern *pattern);
+
 /* Gives a dense output the elements in `buffer`, by sharing it wherever it can. */
 spx_status task_share_buffer(struct context *context, struct task *task, int slot, struct buffer *buffer);
 

@@ -12,4 +12,6 @@ spx_status cpu_poll(struct stream *stream, bool thorough, uint64_t *reached);
 spx_status cpu_run_step(struct context *context, int step, spx_dtype dtype, const void *arguments,
                         const int64_t *items, size_t count);
 
+extern const struct kernel cpu_fold_kernel, cpu_product_kernel;
+
 const struct kernel *cpu_kernel(const struct request *request, spx_kind kind, bool is_batch);

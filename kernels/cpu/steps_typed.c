@@ -6,10 +6,29 @@
 
 #include "kernels/steps/list_typed.h"
 
+#define PACKED_LOOP(name, group)                                                                             \
+    VECTORISED static void name##_pack(const struct name##_step *s, int64_t first, int n)                    \
+    {                                                                                                        \
+        name(s, first, n);                                                                                   \
+    }                                                                                                        \
+    static void name##_loop(const struct name##_step *s, int64_t n)                                          \
+    {                                                                                                        \
+        _Pragma("omp parallel for if (n >= 4 * PARALLEL_ITEMS)") for (int64_t i = 0; i < n; i += PACK)       \
+            name##_pack(s, i, (int)SPX_MIN_OF(n - i, PACK));                                                 \
+    }
+PACKED_STEPS(PACKED_LOOP)
+
+#define PACKED_CASE(name, group)                                                                             \
+    case STEP_##name:                                                                                        \
+        for (size_t job = 0; job < count; job++)                                                             \
+            name##_loop((const struct name##_step *)arguments + job, items[job]);                            \
+        break;
+
 void TYPED(cpu_typed_steps)(int step, const void *arguments, const int64_t *items, size_t count)
 {
     switch (step) {
         TYPED_STEPS(STEP_CASE)
+        PACKED_STEPS(PACKED_CASE)
     default:
         break;
     }

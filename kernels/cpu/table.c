@@ -25,8 +25,14 @@ const struct kernel *cpu_kernel(const struct request *request, spx_kind kind, bo
 {
     (void)kind;
     switch (request->op) {
+    case OP_DOT:
+    case OP_REDUCE:
+        return &cpu_fold_kernel;
     case OP_SPMV:
-        return is_batch ? NULL : &spmv_kernel;
+        return is_batch ? &cpu_product_kernel : &spmv_kernel;
+    case OP_SPMM:
+    case OP_SDDMM:
+        return &cpu_product_kernel;
     default:
         return NULL;
     }

@@ -19,4 +19,7 @@ typedef spx_status merge_fn(struct context *context, enum op op, const struct ma
 
 DECLARE_TYPED(step_fn, cpu_typed_steps);
 DECLARE_TYPED(merge_fn, cpu_merge);
+DECLARE_TYPED(task_fn, cpu_fold);
+DECLARE_TYPED(task_fn, cpu_sddmm);
+DECLARE_TYPED(task_fn, cpu_spmm);
 DECLARE_TYPED(task_fn, cpu_spmv);

@@ -63,6 +63,11 @@ STEP wide make_wide(double re, double im)
     return number.whole;
 }
 
+STEP value round_once(double re, double im)
+{
+    return narrow(make_wide(sizeof(value) == 2 ? float_round_to_odd(re) : re, im));
+}
+
 STEP wide conjugate(wide x)
 {
     return IS_COMPLEX ? make_wide(real_part(x), -imag_part(x)) : x;

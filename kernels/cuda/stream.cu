@@ -16,6 +16,7 @@ spx_status cuda_fail(cudaError_t error, const char *call)
 
 static spx_status stream_init(stream *stream, stream_kind kind)
 {
+    constexpr size_t COUNTER_BYTES = sizeof(unsigned) * TASK_COUNTERS * MAX_GROUP;
     int least, greatest;
 
     CUDA_TRY(cudaDeviceGetStreamPriorityRange(&least, &greatest));
@@ -24,6 +25,8 @@ static spx_status stream_init(stream *stream, stream_kind kind)
     CUDA_TRY(cudaHostAlloc(&stream->pinned, sizeof *stream->pinned, cudaHostAllocMapped));
     CUDA_TRY(cudaMalloc(&stream->blocks_done, sizeof *stream->blocks_done));
     CUDA_TRY(cudaMemsetAsync(stream->blocks_done, 0, sizeof *stream->blocks_done, stream->handle));
+    CUDA_TRY(cudaMalloc(&stream->counters, COUNTER_BYTES));
+    CUDA_TRY(cudaMemsetAsync(stream->counters, 0, COUNTER_BYTES, stream->handle));
     stream->pinned->reached = 0;
     return SPX_OK;
 }
@@ -53,6 +56,7 @@ void cuda_stream_destroy(stream *stream)
     }
     cudaFreeHost(stream->pinned);
     cudaFree(stream->blocks_done);
+    cudaFree(stream->counters);
     free(stream);
 }
 

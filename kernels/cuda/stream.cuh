@@ -16,7 +16,7 @@ struct cuda_device {
     cudaStream_t pool_stream;
 };
 
-enum { BOUNCE_BYTES = 4096 };
+enum { BOUNCE_BYTES = 4096, TASK_COUNTERS = 4096 };
 
 struct stream {
     cudaStream_t handle;
@@ -25,6 +25,7 @@ struct stream {
         alignas(128) char bounce[BOUNCE_BYTES]; /* for reading a few bytes back */
     } * pinned;
     unsigned *blocks_done;   /* on the device; 0 between launches */
+    unsigned *counters;      /* likewise; TASK_COUNTERS for each task of a group */
     uint64_t issued;         /* the latest fence */
     bool is_fenced;          /* nothing has been queued since */
     cusparseHandle_t vendor; /* made on first use */

@@ -5,7 +5,14 @@ const kernel *cuda_kernel(const request *request, spx_kind, bool is_batch)
 {
     switch (request->op) {
     case OP_SPMV:
-        return is_batch ? nullptr : request->vendor ? &cuda_vendor_spmv_kernel : &cuda_spmv_kernel;
+        return is_batch ? &cuda_spmm_kernel : request->vendor ? &cuda_vendor_spmv_kernel : &cuda_spmv_kernel;
+    case OP_SPMM:
+        return &cuda_spmm_kernel;
+    case OP_SDDMM:
+        return &cuda_sddmm_kernel;
+    case OP_DOT:
+    case OP_REDUCE:
+        return &cuda_fold_kernel;
     default:
         return nullptr;
     }

@@ -13,6 +13,16 @@
 using c64 = cuda::std::complex<float>;
 using c128 = cuda::std::complex<double>;
 
+STEP float f16_to_float(uint16_t bits)
+{
+    return __half2float(__ushort_as_half(bits));
+}
+
+STEP float bf16_to_float(uint16_t bits)
+{
+    return __bfloat162float(__ushort_as_bfloat16(bits));
+}
+
 template <class T>
 struct Value {
     static constexpr bool IS_COMPLEX = std::is_same_v<T, c64> || std::is_same_v<T, c128>;
@@ -46,6 +56,14 @@ struct Value {
             return {static_cast<real>(re), static_cast<real>(im)};
         else
             return static_cast<real>(re);
+    }
+
+    STEP value round_once(double re, double im)
+    {
+        if constexpr (IS_COMPLEX)
+            return make_wide(re, im);
+        else
+            return static_cast<value>(re);
     }
 
     STEP wide conjugate(wide x)
@@ -82,16 +100,20 @@ struct Value {
             return fma(a, b, c);
     }
 
+    /* The x of the lane whose number differs from this one's by the bits of `mask`. For a whole warp. */
+    STEP wide exchange(wide x, int mask)
+    {
+        if constexpr (IS_COMPLEX)
+            return {__shfl_xor_sync(ALL_LANES, x.real(), mask), __shfl_xor_sync(ALL_LANES, x.imag(), mask)};
+        else
+            return __shfl_xor_sync(ALL_LANES, x, mask);
+    }
+
     /* The sum over each aligned run of `lanes` lanes, a power of two, in all of them. For a whole warp. */
     STEP wide warp_sum(wide x, int lanes = WARP)
     {
-        for (int mask = lanes / 2; mask > 0; mask /= 2) {
-            if constexpr (IS_COMPLEX)
-                x += wide{__shfl_xor_sync(ALL_LANES, x.real(), mask),
-                          __shfl_xor_sync(ALL_LANES, x.imag(), mask)};
-            else
-                x += __shfl_xor_sync(ALL_LANES, x, mask);
-        }
+        for (int mask = lanes / 2; mask > 0; mask /= 2)
+            x += exchange(x, mask);
         return x;
     }
 

@@ -3,6 +3,7 @@
 
 #include "kernels/task.h"
 
+extern const struct kernel fill_kernel, axpby_kernel, broadcast_kernel, scale_kernel, cast_kernel, map_kernel;
 extern const struct kernel upload_kernel, write_kernel, read_kernel, share_contents_kernel;
 extern const struct kernel merge_kernel, spgemm_kernel;
 extern const struct kernel assemble_kernel, indices_kernel, values_kernel, set_values_kernel;

@@ -3,10 +3,15 @@
 
 /* clang-format off */
 static const struct { const struct kernel *dense, *sparse; } table[OP_COUNT] = {
-    [OP_ADD] = {NULL, &merge_kernel},
-    [OP_SUB] = {NULL, &merge_kernel},
-    [OP_MUL] = {NULL, &merge_kernel},
-    [OP_DIV] = {NULL, &merge_kernel},
+    [OP_FILL] = {&fill_kernel},
+    [OP_AXPBY] = {&axpby_kernel},
+    [OP_ADD] = {&broadcast_kernel, &merge_kernel},
+    [OP_SUB] = {&broadcast_kernel, &merge_kernel},
+    [OP_MUL] = {&broadcast_kernel, &merge_kernel},
+    [OP_DIV] = {&broadcast_kernel, &merge_kernel},
+    [OP_MAP] = {&map_kernel, &map_kernel},
+    [OP_SCALE] = {&scale_kernel, &scale_kernel},
+    [OP_CAST] = {&cast_kernel, &cast_kernel},
     [OP_SPGEMM].sparse = &spgemm_kernel,
     [OP_UPLOAD] = {&upload_kernel},
     [OP_WRITE] = {&write_kernel},

@@ -2,13 +2,17 @@
 #pragma once
 
 /* The arguments of all steps, and the bodies of the plain ones. */
+#include "kernels/steps/arithmetic.h"
 #include "kernels/steps/assemble.h"
+#include "kernels/steps/cast.h"
 #include "kernels/steps/conjugate.h"
 #include "kernels/steps/dense.h"
 #include "kernels/steps/filter.h"
 #include "kernels/steps/gather.h"
+#include "kernels/steps/map.h"
 #include "kernels/steps/merge.h"
 #include "kernels/steps/ranges.h"
+#include "kernels/steps/repack.h"
 #include "kernels/steps/topk.h"
 
 /* clang-format off */
@@ -22,10 +26,16 @@
     X(map_ranges, 1) X(find_diagonal, 1) \
     X(add_offsets, 1) X(join_rows, 1) X(spread_rows, 1) X(swap_order, 1) X(move_rows, 1) X(find_winners, 1) \
     X(limit_lengths, 1) X(dense_offsets, 1) X(falling_keys, 1) X(divide_positions, 1) \
+    X(spread_indices, 16) X(permute_sets, 1) \
+    /* end */
+
+#define PACKED_STEPS(X) \
+    X(fill_values, 32) X(axpby, 32) X(broadcast, 16) X(scale_values, 16) X(cast_values, 16) X(map_packs, 16) \
     /* end */
 
 #define TYPED_STEPS(X) \
     X(conjugate_values, 1) X(sum_runs, 1) X(mark_large, 1) X(set_last_to_one, 1) \
     X(merge_values, 32) \
+    X(map_elements, 16) X(repack, 1) \
     /* end */
 /* clang-format on */

@@ -5,6 +5,11 @@ STEP wide scalar_value(struct scalar scalar)
     return scalar.resident ? widen(*(const value *)scalar.resident) : make_wide(scalar.re, scalar.im);
 }
 
+STEP wide conjugate_if(bool condition, wide x)
+{
+    return condition ? conjugate(x) : x;
+}
+
 /* A complex product with 1 would turn an infinity into NaN. */
 STEP wide scaled(wide alpha, wide x)
 {

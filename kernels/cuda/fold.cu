@@ -1,0 +1,265 @@
+/* out[line] = a fold of the line's elements: dot, and reduce. The tree of each sum follows from the shape or
+ * the pattern alone. */
+#include "kernels/cuda/stretches.cuh"
+#include "kernels/cuda/table.cuh"
+#include "kernels/cuda/value.cuh"
+
+extern "C" {
+#include "kernels/folding.h"
+}
+
+namespace
+{
+
+constexpr int THREADS = 256;
+constexpr int GROUP_JOBS = 16;
+constexpr int LOADS_IN_FLIGHT = 4;  /* in each thread; twice as many of four bytes or less */
+constexpr int THREAD_ELEMENTS = 16; /* a dense line is shared out until each thread has about this many */
+constexpr int MOST_SPLIT_BLOCKS = 4096;
+constexpr int MOST_THREAD_PARTIALS = 32;
+constexpr int LEAST_ROW_LANES = 4;
+static_assert(MOST_SPLIT_BLOCKS / 2 <= TASK_COUNTERS);
+
+struct FoldJob {
+    folding problem;
+    Stretches
+        rows; /* of a sparse matrix; else a block takes one of `parts` of THREADS / line_threads lines */
+    int line_threads, parts;
+    fold *partials;
+    unsigned *counters;
+    int64_t blocks;
+};
+
+__device__ fold merge_in_team(int how, fold own, int team)
+{
+    for (int mask = team / 2; mask > 0; mask /= 2) {
+        fold other{__shfl_xor_sync(ALL_LANES, own.main, mask), 0, 0};
+
+        if (how == SPX_SUM || how == SPX_NORM2)
+            other.second = __shfl_xor_sync(ALL_LANES, own.second, mask);
+        if (how == SPX_NORM2)
+            other.third = __shfl_xor_sync(ALL_LANES, own.third, mask);
+        own = fold_merge(how, own, other);
+    }
+    return own;
+}
+
+__device__ fold merge_partials(int how, const fold *partials, int first, int count, int step)
+{
+    fold sum = fold_start(how);
+
+#pragma unroll 4
+    for (int part = first; part < count; part += step)
+        sum = fold_merge(how, sum, partials[part]);
+    return sum;
+}
+
+/* A thread's place in a block of dense lines. Neighbouring threads take neighbouring elements. */
+struct Seat {
+    int line, place, threads, gap;
+
+    __device__ explicit Seat(const FoldJob &job) : threads(job.line_threads)
+    {
+        const int thread = static_cast<int>(threadIdx.x);
+
+        gap = job.problem.stride == 1 ? 1 : THREADS / threads;
+        place = thread / gap % threads;
+        line = job.problem.stride == 1 ? thread / threads : thread % gap;
+    }
+
+    /* The result is at place 0. */
+    __device__ fold merge(int how, fold own) const
+    {
+        __shared__ fold folds[THREADS];
+
+        for (int half = threads / 2; half > 0; half /= 2) {
+            if (place >= half && place < 2 * half)
+                folds[threadIdx.x] = own;
+            __syncthreads();
+            if (place < half)
+                own = fold_merge(how, own, folds[threadIdx.x + half * gap]);
+        }
+        return own;
+    }
+};
+
+template <class T>
+struct Folds : Value<T> {
+    using V = Value<T>;
+    using typename V::real, typename V::value, typename V::wide;
+    using V::IS_COMPLEX, V::widen, V::real_part, V::imag_part, V::round_once;
+
+#include "kernels/steps/fold_typed.h"
+
+    template <int HOW, int LOADS>
+    STEP void add_run(fold *sum, const T *x, const T *y, int64_t first, int64_t end, int64_t step)
+    {
+        for (int64_t p = first; p < end; p += LOADS * step) {
+            T xs[LOADS], ys[LOADS];
+
+#pragma unroll
+            for (int k = 0; k < LOADS; k++) {
+                xs[k] = p + k * step < end ? x[p + k * step] : T{};
+                ys[k] = p + k * step < end && HOW == FOLD_DOT ? y[p + k * step] : T{};
+            }
+#pragma unroll
+            for (int k = 0; k < LOADS; k++)
+                if (p + k * step < end)
+                    fold_add(HOW, sum, widen(xs[k]), widen(ys[k]));
+        }
+    }
+
+    template <int LOADS>
+    STEP fold fold_run(const folding &problem, int64_t first, int64_t end, int64_t step)
+    {
+        const auto *x = static_cast<const T *>(problem.x), *y = static_cast<const T *>(problem.y);
+        fold sum = fold_start(problem.how);
+
+#define ADD_RUN(how) add_run<how, LOADS>(&sum, x, y, first, end, step)
+        WITH_FOLD(problem.how, ADD_RUN)
+        return sum;
+    }
+
+    STEP void fold_lines(const FoldJob &job, unsigned block)
+    {
+        constexpr int LOADS = sizeof(T) <= 4 ? 2 * LOADS_IN_FLIGHT : LOADS_IN_FLIGHT;
+        const folding &problem = job.problem;
+        const Seat seat(job);
+        const int64_t band = block / job.parts, part = block % job.parts;
+        const int64_t line = band * (THREADS / seat.threads) + seat.line, first = line * problem.line_stride;
+        const bool exists = line < problem.lines;
+        fold sum = seat.merge(
+            problem.how, fold_run<LOADS>(problem, first + (part * seat.threads + seat.place) * problem.stride,
+                                         exists ? first + problem.length * problem.stride : 0,
+                                         job.parts * seat.threads * problem.stride));
+
+        if (job.parts > 1) {
+            if (exists && seat.place == 0)
+                job.partials[line * job.parts + part] = sum;
+            __syncthreads();
+            if (!__syncthreads_or(threadIdx.x == 0 && arrives_last(job.counters + band, job.parts)))
+                return;
+            sum = seat.merge(problem.how, merge_partials(problem.how, job.partials + line * job.parts,
+                                                         seat.place, exists ? job.parts : 0, seat.threads));
+        }
+        if (exists && seat.place == 0)
+            fold_store(&problem, line, sum, problem.length);
+    }
+
+    STEP void finish_split_row(const FoldJob &job, const Stretch &stretch, fold sum)
+    {
+        const int how = job.problem.how, lane = threadIdx.x % WARP;
+        const SplitRow row(job.rows, stretch);
+
+        if (lane == 0)
+            job.partials[stretch.slot] = sum;
+        if (!row.is_complete(job.counters))
+            return;
+        sum = merge_in_team(how, merge_partials(how, job.partials + row.first_slot, lane, row.parts, WARP),
+                            WARP);
+        if (lane == 0)
+            fold_store(&job.problem, stretch.row, sum, row.length);
+    }
+
+    STEP void fold_stretch(const FoldJob &job, const Stretch &stretch)
+    {
+        const int team = stretch.team(LEAST_ROW_LANES), place = threadIdx.x & (team - 1);
+
+        stretch.for_each_row(team, [&](int row, int begin, int end) {
+            const fold sum =
+                merge_in_team(job.problem.how,
+                              fold_run<LOADS_IN_FLIGHT>(job.problem, stretch.first + begin + place,
+                                                        stretch.first + end, team),
+                              team);
+
+            if (stretch.slot >= 0)
+                finish_split_row(job, stretch, sum);
+            else if (row >= 0 && place == 0)
+                fold_store(&job.problem, row, sum, end - begin);
+        });
+    }
+};
+
+template <class T>
+__global__ void __launch_bounds__(THREADS)
+    fold_lines(const __grid_constant__ Group<FoldJob, GROUP_JOBS> group)
+{
+    const auto share = group.share();
+
+    Folds<T>::fold_lines(share.job, share.block);
+    group.signal.raise();
+}
+
+template <class T>
+__global__ void __launch_bounds__(THREADS) fold_rows(const __grid_constant__ Group<FoldJob, GROUP_JOBS> group)
+{
+    const auto share = group.share();
+    const int64_t index = int64_t{share.block} * (THREADS / WARP) + threadIdx.x / WARP;
+
+    if (index < share.job.rows.count)
+        Folds<T>::fold_stretch(share.job, Stretch(share.job.rows, index));
+    group.signal.raise();
+}
+
+spx_status divide_lines(context *context, FoldJob &job)
+{
+    const folding &problem = job.problem;
+    const int64_t wanted_threads = ceil_div(problem.length, THREAD_ELEMENTS);
+    const int least_lines = problem.stride == 1 ? 1 : power_of_two_over(problem.lines, WARP);
+
+    job.line_threads = power_of_two_over(2 * wanted_threads, THREADS / least_lines);
+
+    const int64_t bands = ceil_div(problem.lines, THREADS / job.line_threads);
+    const int64_t most_parts =
+        SPX_MIN_OF(MOST_SPLIT_BLOCKS / SPX_MAX_OF(bands, 1), MOST_THREAD_PARTIALS * job.line_threads);
+
+    job.parts = static_cast<int>(SPX_MAX_OF(1, SPX_MIN_OF(wanted_threads / job.line_threads, most_parts)));
+    job.blocks = bands * job.parts;
+    return job.parts > 1 ? SCRATCH(context, job.partials, problem.lines * job.parts) : SPX_OK;
+}
+
+spx_status prepare_fold(context *context, task *task)
+{
+    FoldJob *job;
+    pattern *rows;
+
+    SPX_TRY(context_host_scratch(context, sizeof *job, &job));
+    task->plan = job;
+    SPX_TRY(task_folding(context, task, &job->problem, &rows));
+    task->variant = rows != nullptr;
+    if (!rows)
+        return divide_lines(context, *job);
+    SPX_TRY(pattern_stretches(context, rows, &job->rows));
+    job->blocks = ceil_div(job->rows.count, THREADS / WARP);
+    if (job->rows.slots > 0)
+        SPX_TRY(SCRATCH(context, job->partials, job->rows.slots));
+    return reserve_counters(context, task, job->rows.slots / 2);
+}
+
+template <auto Kernel>
+spx_status launch_jobs(context *context, task *const *tasks, size_t count)
+{
+    GroupLauncher<Kernel> launcher(context, THREADS);
+
+    for (size_t t = 0; t < count; t++) {
+        FoldJob job = *static_cast<const FoldJob *>(tasks[t]->plan);
+
+        job.counters = counters_of(context, tasks, t);
+        SPX_TRY(launcher.add(job, job.blocks));
+    }
+    return launcher.flush();
+}
+
+spx_status launch_folds(context *context, task *const *tasks, size_t count)
+{
+    return with_type(tasks[0]->dtype, [&](auto tag) {
+        using T = typename decltype(tag)::type;
+
+        return tasks[0]->variant ? launch_jobs<fold_rows<T>>(context, tasks, count)
+                                 : launch_jobs<fold_lines<T>>(context, tasks, count);
+    });
+}
+
+} // namespace
+
+const kernel cuda_fold_kernel = {.prepare = prepare_fold, .launch = launch_folds};

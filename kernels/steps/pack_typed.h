@@ -1,0 +1,86 @@
+/* Moving packs. `first` is a multiple of PACK, and n is PACK except at the end of an array. */
+
+enum { PACK = PACK_BYTES / sizeof(value) };
+
+struct pack {
+    value lane[PACK];
+};
+
+STEP void read_pack(struct pack *pack, const void *array, int64_t first, int n)
+{
+    const value *from = (const value *)array + first;
+
+#ifdef __CUDACC__
+    if (n == PACK) {
+        const uint4 bits = *(const uint4 *)from;
+
+        memcpy((void *)pack, &bits, sizeof bits);
+        return;
+    }
+#endif
+    FOR_LANES (k, n)
+        pack->lane[k] = from[k];
+}
+
+STEP void write_pack(void *array, int64_t first, int n, const struct pack *pack)
+{
+    value *to = (value *)array + first;
+
+#ifdef __CUDACC__
+    if (n == PACK) {
+        uint4 bits;
+
+        memcpy(&bits, pack, sizeof bits);
+        *(uint4 *)to = bits;
+        return;
+    }
+#endif
+    FOR_LANES (k, n)
+        to[k] = pack->lane[k];
+}
+
+STEP void read_strided(struct pack *pack, const value *from, int64_t stride, int n)
+{
+    if (stride == 0) {
+        const value only = *from;
+
+        FOR_LANES (k, n)
+            pack->lane[k] = only;
+    } else {
+        FOR_LANES (k, n)
+            pack->lane[k] = from[k * stride];
+    }
+}
+
+/* Divides once for the pack, and counts from there. */
+STEP void read_lines(struct pack *pack, const struct view *view, int64_t first, int n)
+{
+    const int64_t lines = first / view->line_length;
+    const int64_t plane = lines < view->plane_lines ? 0 : lines / view->plane_lines;
+    int32_t i = (int32_t)(first - lines * view->line_length),
+            j = (int32_t)(lines - plane * view->plane_lines);
+    const value *line = (const value *)view->data + plane * view->plane_stride + j * view->line_stride;
+
+    if (n <= view->line_length - i) {
+        read_strided(pack, line + i * view->element_stride, view->element_stride, n);
+        return;
+    }
+    FOR_LANES (k, n) {
+        if (i == view->line_length) {
+            i = 0;
+            j = j + 1 < view->plane_lines ? j + 1 : 0;
+            line += j ? view->line_stride : view->plane_stride - (view->plane_lines - 1) * view->line_stride;
+        }
+        pack->lane[k] = line[i++ * view->element_stride];
+    }
+}
+
+STEP void read_view(struct pack *pack, const struct view *view, int64_t first, int n)
+{
+    if (view->line_length)
+        read_lines(pack, view, first, n);
+    else if (view->element_stride)
+        read_pack(pack, view->data, first, n);
+    else
+        read_strided(pack, (const value *)view->data, 0, n);
+}
