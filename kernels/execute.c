@@ -130,8 +130,11 @@ static spx_status bind_slot(struct context *context, struct task *task, struct o
     bool is_also_output = false;
 
     operand->meta = &object->meta;
-    if (roles & ROLE_READ)
+    if (roles & ROLE_READ) {
         SPX_TRY(contents_resolve(context, &object->contents, &operand->contents));
+        operand->read =
+            operand->contents->matrix ? operand->contents->matrix->values_buffer : operand->contents->buffer;
+    }
     if (roles_are_output(roles))
         return object->meta.kind == SPX_DENSE ? bind_output(context, task, slot, object) : SPX_OK;
     if (object->meta.kind == SPX_SPARSE)
@@ -206,9 +209,8 @@ bool task_join_group(const struct task *task, uint64_t group)
 
     for (int slot = 0; slot < SLOT_COUNT; slot++) {
         const struct operand *operand = &task->operands[slot];
-        const struct contents *contents = operand->contents;
 
-        read[slot] = !contents ? NULL : contents->matrix ? contents->matrix->values_buffer : contents->buffer;
+        read[slot] = operand->read;
         written[slot] =
             operand->buffer && request_roles(task->request, slot) & ROLE_WRITTEN ? operand->buffer : NULL;
         if ((read[slot] && read[slot]->written_in == group) ||

@@ -10,7 +10,8 @@ enum { MAX_OUTPUTS = 2, MAX_GROUP = 64 };
 /* A slot of the request. All NULL where it is left out. */
 struct operand {
     const spx_meta *meta;
-    const struct contents *contents; /* of an input */
+    const struct contents *contents; /* of an input; once the task has started, they may be its result */
+    struct buffer *read;             /* the input's elements or values, as they were before that */
 
     /* Dense: the elements, for outputs too. An output is no input, unless that one is ROLE_STREAMED, and
      * holds rubbish unless it is read. A dense operand's trans_a or trans_b is the kernel's to apply. */

@@ -16,14 +16,12 @@ static spx_status prepare(struct context *context, struct task *task)
 
     if (has_one_pattern(task)) {
         task->cost_bytes = 3 * (size_t)a->pattern->nnz * spx_dtype_size(task->dtype);
-        SPX_TRY(matrix_create(context, a->pattern, task->dtype, NULL, &out));
-    } else if (context->may_wait) {
-        SPX_TRY(context->backend->primitives->merge(context, task->request->op, a, b, &out));
-    } else {
-        return SPX_ERR_AGAIN;
+        return task_share_pattern(context, task, a->pattern);
     }
+    if (!context->may_wait)
+        return SPX_ERR_AGAIN;
+    SPX_TRY(context->backend->primitives->merge(context, task->request->op, a, b, &out));
     task_set_matrix(task, 0, out);
-    task->plan = out; /* the result itself has moved to its object by the launch */
     return SPX_OK;
 }
 
@@ -36,11 +34,10 @@ static spx_status launch(struct context *context, struct task *const *tasks, siz
         return SPX_OK; /* a merge, which is alone and done */
     for (size_t t = 0; t < count; t++) {
         const struct operand *in = tasks[t]->operands;
-        const struct matrix *out = tasks[t]->plan;
 
-        steps[t] = (struct merge_values_step){out->values, in[1].matrix->values, in[2].matrix->values,
+        steps[t] = (struct merge_values_step){in[0].data, in[1].matrix->values, in[2].matrix->values,
                                               tasks[t]->request->op};
-        items[t] = out->pattern->nnz;
+        items[t] = in[1].matrix->pattern->nnz;
     }
     return context->backend->run_step(context, STEP_merge_values, tasks[0]->dtype, steps, items, count);
 }
