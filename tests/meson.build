@@ -8,3 +8,4 @@ test_depends = [spxd] + (has_cuda ? [cuda_module] : [])
 
 subdir('harness')
 subdir('io')
+subdir('python')

@@ -1,0 +1,1 @@
+executable('op-tables', 'op_tables.c', dependencies: protocol)
