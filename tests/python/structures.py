@@ -53,6 +53,22 @@ def power_law(rng: np.random.Generator, n: int, count: int) -> Pattern:
     return (n, n), rows, cols
 
 
+def patchy_stencil(rng: np.random.Generator, n: int) -> Pattern:
+    """Few diagonals, but for a stretch of 32 with holes in them, and some stray entries."""
+    (shape, rows, cols), (_, many_rows, many_cols) = banded(n, [-130, 0, 1]), banded(700, range(-12, 20))
+    keep, (_, stray_rows, stray_cols) = rng.random(len(many_rows)) < 0.97, scattered(rng, n, n, 20)
+    plain = rows >= 700
+    rows = np.concatenate([rows[plain], many_rows[keep], stray_rows])
+    return shape, rows, np.concatenate([cols[plain], many_cols[keep], stray_cols])
+
+
+def near_and_far(rng: np.random.Generator, rows: int, cols: int, count: int) -> Pattern:
+    """Most entries lie near a line from corner to corner, and the others further off than 16 bits reach."""
+    shape, i, anywhere = scattered(rng, rows, cols, count)
+    near = (i * (cols // rows) + anywhere % 2000) % cols
+    return shape, i, np.where(rng.random(count) < 0.75, near, anywhere)
+
+
 def flipped(pattern: Pattern) -> Pattern:
     return pattern[0][::-1], pattern[2], pattern[1]
 
@@ -86,10 +102,18 @@ MEDIUM: dict[str, Callable[[np.random.Generator], Pattern]] = {
     ),
     "long_columns": lambda rng: flipped(with_lengths(rng, [20000, 0, 9000, 3, 4097, *[700] * 20], 20003)),
     "even_rows": lambda rng: with_lengths(rng, rng.integers(30, 70, 1500), 1500),
-    "stencil": lambda rng: banded(17000, [-130, -1, 0, 1, 130]),
+    "stencil": lambda rng: patchy_stencil(rng, 17000),
+    "near_and_far": lambda rng: near_and_far(rng, 3001, 140000, 45000),
     "graph": lambda rng: power_law(rng, 12000, 80000),
     "mostly_empty": lambda rng: scattered(rng, 70001, 140000, 9000),
 }
+
+# For the loops that only a few hundred thousand rows, columns or entries in a row take a second time.
+LARGE: dict[str, Callable[[np.random.Generator], Pattern]] = {
+    "huge_row": lambda rng: with_lengths(rng, [5, 270_000, 0, 600], 300_007),
+    "many_rows": lambda rng: banded(270_001, [0, 3]),
+}
+STRUCTURES = SMALL | MEDIUM | LARGE
 
 DENSE_SHAPES = [
     *[(), (0,), (1,), (37,), (70_001,)],
@@ -109,7 +133,7 @@ def dense_arrays(rng, name: str) -> list[Dense]:
 @cache
 def pattern_named(name: str) -> Pattern:
     rng = seeded(name)
-    shape, rows, cols = (SMALL | MEDIUM)[name](rng)
+    shape, rows, cols = STRUCTURES[name](rng)
     order = rng.permutation(len(rows))
     return shape, rows[order], cols[order]
 
@@ -172,10 +196,10 @@ interned_case = cache(Case)
 
 
 def over_cases(types: Sequence[str] = VALUE_TYPES, medium_types: int = 2) -> pytest.MarkDecorator:
-    """Each small structure in every type, and each medium one in a few. Types and formats take turns."""
+    """Each small structure in every type, each medium one in a few, and each large one in one. Types and formats take turns."""
     cases = [
         interned_case(name, types[(i + t) % len(types)], FORMATS[t % len(FORMATS)])
-        for i, name in enumerate(SMALL | MEDIUM)
-        for t in range(len(types) if name in SMALL else medium_types)
+        for i, name in enumerate(STRUCTURES)
+        for t in range(len(types) if name in SMALL else medium_types if name in MEDIUM else 1)
     ]
     return pytest.mark.parametrize("case", cases, ids=str)

@@ -130,7 +130,7 @@ def random_matrix(rng, case, rows: int, cols: int, count: int) -> Csr:
 def test_spgemm(spx, rng, case):
     """The case is either factor, and the other is narrow, so that products collide, or wide."""
     resident = case.upload(spx)
-    for is_first, outer in case.some(rng, product([True, False], [0, 5, 300, 50_000]), 3):
+    for is_first, outer in case.some(rng, product([True, False], [0, 5, 300, 50_000, 600_000]), 3):
         trans_a, trans_b = map(str, rng.choice(TRANSPOSES, 2))
         own = after(trans_a if is_first else trans_b, case.matrix)
         inner = own.shape[is_first]

@@ -54,10 +54,14 @@ class Client:
     # Frames
 
     def send(self, op: str, *operands: Resident | None, **options: Any) -> None:
-        """Queues a request for the next wait."""
+        """Queues a request for the next flush or wait."""
         self.pending.append(next(self.sequences))
         frame = msgpack.packb([self.pending[-1], op, [x and x.id for x in operands], options], default=encode)
         self.unsent += struct.pack("<I", len(frame)) + frame
+
+    def flush(self) -> None:
+        self.socket.sendall(self.unsent)
+        self.unsent.clear()
 
     def take(self, size: int) -> bytes:
         while len(self.received) < size:
@@ -72,8 +76,7 @@ class Client:
 
     def wait(self) -> list[Any]:
         """The results of the pending requests, or the first failure among them."""
-        self.socket.sendall(self.unsent)
-        self.unsent.clear()
+        self.flush()
         replies = []
         while self.pending:
             sequence, *reply = msgpack.unpackb(self.take(*struct.unpack("<I", self.take(4))))
