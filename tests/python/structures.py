@@ -196,7 +196,7 @@ interned_case = cache(Case)
 
 
 def over_cases(types: Sequence[str] = VALUE_TYPES, medium_types: int = 2) -> pytest.MarkDecorator:
-    """Each small structure in every type, each medium one in a few, and each large one in one. Types and formats take turns."""
+    """Each small structure in every type, each medium one in a few, and each large one in one, by turns."""
     cases = [
         interned_case(name, types[(i + t) % len(types)], FORMATS[t % len(FORMATS)])
         for i, name in enumerate(STRUCTURES)
