@@ -7,5 +7,6 @@ test_env = {'SPX_DAEMON': spxd.full_path()}
 test_depends = [spxd] + (has_cuda ? [cuda_module] : [])
 
 subdir('harness')
+subdir('bench')
 subdir('io')
 subdir('python')
