@@ -1,0 +1,18 @@
+/* test-ops [cpu|cuda]: every op on one backend. CK_RUN_CASE picks worked, awkward, medium, rules or formats.
+ */
+#include "tests/ops/cases.h"
+
+static Suite *create_suite(bool on_gpu)
+{
+    Suite *suite = suite_create(on_gpu ? "ops-cuda" : "ops-cpu");
+
+    add_case_tests(suite);
+    add_rule_tests(suite);
+    add_format_tests(suite);
+    return suite;
+}
+
+int main(int argc, char **argv)
+{
+    return fixture_run(argc, argv, create_suite);
+}

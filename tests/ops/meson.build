@@ -1,0 +1,12 @@
+ops_fixture = declare_dependency(
+  link_with: static_library('ops-fixture', 'fixture.c', 'notation.c', 'samples.c', 'value.c',
+    dependencies: [harness, check]),
+  dependencies: [harness, check])
+
+test_ops = executable('test-ops', 'cases.c', 'main.c', 'submit.c', 'test_cases.c', 'test_formats.c', 'test_rules.c',
+  dependencies: ops_fixture)
+
+foreach backend : ['cpu', 'cuda']
+  test('ops-' + backend, test_ops, args: backend, suite: ['ops', 'daemon'],
+    env: test_env, depends: test_depends, timeout: 1200)
+endforeach
