@@ -1,68 +1,94 @@
-/* C = A op B for two patterns: each row is merged once to count, and once to fill in.
- * Compiled once for each value type. */
+/* C = A op B for two patterns. The first pass merges each row's columns and records its steps, a byte each.
+ * The second only follows them, and so has no branch to mispredict. Compiled once for each value type. */
 #include "kernels/cpu/parallel.h"
 #include "kernels/cpu/value.h"
 #include "kernels/primitives.h"
 
-#define SPECIALISED static inline __attribute__((always_inline))
+enum { TAKES_A = 1, TAKES_B = 2, TAKES_BOTH = TAKES_A | TAKES_B };
 
 struct merge {
+    enum op op;
     const struct matrix *a, *b;
+    uint8_t *steps; /* those of a chunk of rows start at the sum of its two offsets */
     struct pattern *pattern;
-    value *values; /* NULL while counting */
+    value *values;
 };
 
-/* Takes the next entry of either row or both, without a branch that depends on the columns. */
-SPECIALISED void merge_rows(const struct merge *merge, enum op op, bool fills, int64_t first, int64_t end)
+/* Returns the end of the steps. */
+static uint8_t *trace_row(const struct pattern *a, const struct pattern *b, int64_t row, uint8_t *step)
+{
+    const int32_t *x = &a->columns[a->offsets[row]], *x_end = &a->columns[a->offsets[row + 1]];
+    const int32_t *y = &b->columns[b->offsets[row]], *y_end = &b->columns[b->offsets[row + 1]];
+
+    while (x < x_end && y < y_end) {
+        const int32_t a_column = *x, b_column = *y;
+
+        x += a_column <= b_column;
+        y += b_column <= a_column;
+        *step++ = a_column == b_column ? TAKES_BOTH : a_column < b_column ? TAKES_A : TAKES_B;
+    }
+    for (; x < x_end; x++)
+        *step++ = TAKES_A;
+    for (; y < y_end; y++)
+        *step++ = TAKES_B;
+    return step;
+}
+
+static void trace_chunk(const struct merge *merge, int64_t first, int64_t end)
+{
+    const struct pattern a = *merge->a->pattern, b = *merge->b->pattern;
+    const bool is_union = merge_is_union(merge->op);
+    int64_t *counts = merge->pattern->offsets;
+    uint8_t *step = &merge->steps[a.offsets[first] + b.offsets[first]];
+
+    for (int64_t i = first; i < end; i++) {
+        const int64_t entries = a.offsets[i + 1] - a.offsets[i] + b.offsets[i + 1] - b.offsets[i];
+        const int64_t steps = trace_row(&a, &b, i, step) - step;
+
+        counts[i] = is_union ? steps : entries - steps;
+        step += steps;
+    }
+}
+
+/* In an intersection, what a step without a pair writes is overwritten by the next. */
+static inline __attribute__((always_inline)) void follow_steps(const struct merge *merge, enum op op,
+                                                               int64_t first, int64_t end)
 {
     static const value zero;
     const struct pattern a = *merge->a->pattern, b = *merge->b->pattern, c = *merge->pattern;
     const value *a_values = merge->a->values, *b_values = merge->b->values;
     value *c_values = merge->values;
+    int64_t p = a.offsets[first], q = b.offsets[first];
+    const uint8_t *steps = &merge->steps[p + q];
 
-    for (int64_t i = first; i < end; i++) {
-        const int64_t a_end = a.offsets[i + 1], b_end = b.offsets[i + 1];
-        int64_t p = a.offsets[i], q = b.offsets[i], n = fills ? c.offsets[i] : 0;
+    for (int64_t n = c.offsets[first], n_end = c.offsets[end]; n < n_end; steps++) {
+        const unsigned step = *steps, reads = merge_is_union(op) ? step : TAKES_BOTH;
+        const value *x[] = {&zero, &a_values[p]}, *y[] = {&zero, &b_values[q]};
+        const int32_t *column[] = {&b.columns[q], &a.columns[p]};
 
-        while (merge_is_union(op) ? p < a_end || q < b_end : p < a_end && q < b_end) {
-            const int32_t a_column = p < a_end ? a.columns[p] : NO_COLUMN,
-                          b_column = q < b_end ? b.columns[q] : NO_COLUMN;
-            const bool takes_a = a_column <= b_column, takes_b = b_column <= a_column;
-            const bool gives = merge_is_union(op) || a_column == b_column;
-
-            if (fills && gives) {
-                const value *x[] = {&zero, a_values + p}, *y[] = {&zero, b_values + q};
-
-                c.columns[n] = SPX_MIN_OF(a_column, b_column);
-                c_values[n] = narrow(apply_operator(op, widen(*x[takes_a]), widen(*y[takes_b])));
-            }
-            p += takes_a;
-            q += takes_b;
-            n += gives;
-        }
-        if (!fills)
-            c.offsets[i] = n;
+        c.columns[n] = *column[reads & TAKES_A];
+        c_values[n] = narrow(apply_operator(op, widen(*x[reads & TAKES_A]), widen(*y[reads / TAKES_B])));
+        p += step & TAKES_A;
+        q += step / TAKES_B;
+        n += merge_is_union(op) || step == TAKES_BOTH;
     }
 }
 
-/* The compiler makes a loop of its own for each case. */
-static void merge_chunk(const struct merge *merge, enum op op, int64_t first, int64_t end)
+/* The compiler makes a loop of its own for each operator. */
+static void follow_chunk(const struct merge *merge, int64_t first, int64_t end)
 {
-    if (!merge->values && merge_is_union(op))
-        merge_rows(merge, OP_ADD, false, first, end);
-    else if (!merge->values)
-        merge_rows(merge, OP_MUL, false, first, end);
-    else if (op == OP_ADD)
-        merge_rows(merge, OP_ADD, true, first, end);
-    else if (op == OP_SUB)
-        merge_rows(merge, OP_SUB, true, first, end);
-    else if (op == OP_MUL)
-        merge_rows(merge, OP_MUL, true, first, end);
+    if (merge->op == OP_ADD)
+        follow_steps(merge, OP_ADD, first, end);
+    else if (merge->op == OP_SUB)
+        follow_steps(merge, OP_SUB, first, end);
+    else if (merge->op == OP_MUL)
+        follow_steps(merge, OP_MUL, first, end);
     else
-        merge_rows(merge, OP_DIV, true, first, end);
+        follow_steps(merge, OP_DIV, first, end);
 }
 
-static spx_status merge_pass(struct context *context, const struct merge *merge, enum op op)
+static spx_status each_chunk(struct context *context, const struct merge *merge,
+                             void (*work)(const struct merge *, int64_t, int64_t))
 {
     const struct pattern *a = merge->a->pattern, *b = merge->b->pattern, *larger = a->nnz > b->nnz ? a : b;
     const int64_t chunks = row_chunk_count(larger);
@@ -70,22 +96,22 @@ static spx_status merge_pass(struct context *context, const struct merge *merge,
 #pragma omp parallel for schedule(dynamic) if (chunks > 1)
     for (int64_t chunk = 0; chunk < chunks; chunk++)
         if (context_check(context) == SPX_OK)
-            merge_chunk(merge, op, row_chunk_start(larger, chunk, chunks),
-                        row_chunk_start(larger, chunk + 1, chunks));
+            work(merge, row_chunk_start(larger, chunk, chunks), row_chunk_start(larger, chunk + 1, chunks));
     return context_check(context);
 }
 
 spx_status TYPED(cpu_merge)(struct context *context, enum op op, const struct matrix *a,
                             const struct matrix *b, struct matrix **out)
 {
-    struct merge merge = {a, b};
+    struct merge merge = {op, a, b};
     int64_t nnz;
 
+    SPX_TRY(SCRATCH(context, merge.steps, a->pattern->nnz + b->pattern->nnz));
     SPX_TRY(pattern_create(context, a->pattern->rows, a->pattern->cols, &merge.pattern));
-    SPX_TRY(merge_pass(context, &merge, op));
+    SPX_TRY(each_chunk(context, &merge, trace_chunk));
     SPX_TRY(counts_to_offsets(context, merge.pattern->offsets, merge.pattern->rows, &nnz));
     SPX_TRY(pattern_allocate_columns(context, merge.pattern, nnz));
     SPX_TRY(matrix_create(context, merge.pattern, a->dtype, NULL, out));
     merge.values = (*out)->values;
-    return merge_pass(context, &merge, op);
+    return each_chunk(context, &merge, follow_chunk);
 }
