@@ -15,6 +15,7 @@ constexpr int STEPS = 8; /* of one thread: a byte of each plane */
 constexpr int TILE = THREADS * STEPS;
 constexpr int TILE_WORDS = TILE / WARP;
 constexpr int WORDS_IN_FLIGHT = 4; /* loaded by a warp before it stores any */
+constexpr int SCANNED = 4;         /* tiles that a thread scans at once */
 
 /* Two patterns, or one tile's part of them. */
 template <class Offset>
@@ -42,6 +43,8 @@ struct Merge {
     Point<int64_t> *starts;     /* of each tile */
     int64_t *outputs;           /* how many each tile has, then how many lie before it */
     Planes<uint32_t> *recorded; /* TILE_WORDS for each tile */
+    unsigned *tiles_done;
+    int64_t *nnz; /* in pinned memory */
 
     __device__ unsigned gives_output(unsigned takes_a, unsigned takes_b) const
     {
@@ -137,10 +140,65 @@ __device__ void record(const Merge &merge, Planes<unsigned> steps)
         merge.recorded[int64_t{blockIdx.x} * TILE_WORDS + threadIdx.x / LANES] = word;
 }
 
-__global__ void __launch_bounds__(THREADS) trace_path(const Merge merge)
+/* The sum of x over the threads before this one, plus `total`, which then grows by the sum over all. */
+__device__ int64_t block_sum_before(int x, int64_t &total)
 {
-    __shared__ Tile tile;
+    __shared__ int of_warp[THREADS / WARP];
+    const int so_far = warp_running_total(x);
 
+    __syncthreads();
+    if (lane_index() == WARP - 1)
+        of_warp[warp_index()] = so_far;
+    __syncthreads();
+
+    const int64_t before =
+        total + warp_total(lane_index() < warp_index() ? of_warp[lane_index()] : 0) + so_far - x;
+    total += warp_total(lane_index() < THREADS / WARP ? of_warp[lane_index()] : 0);
+    return before;
+}
+
+/* The last block to finish does this, since for most matrices a launch would take longer than the scan. */
+__device__ void scan_outputs(const Merge &merge)
+{
+    volatile int64_t *outputs = merge.outputs;
+    int64_t total = 0;
+
+    for (int64_t base = 0; base < gridDim.x; base += THREADS * SCANNED) {
+        const int64_t first = base + threadIdx.x * SCANNED;
+        int counts[SCANNED], sum = 0;
+
+#pragma unroll
+        for (int k = 0; k < SCANNED; k++)
+            sum += counts[k] = first + k < gridDim.x ? static_cast<int>(outputs[first + k]) : 0;
+
+        int64_t before = block_sum_before(sum, total);
+#pragma unroll
+        for (int k = 0; k < SCANNED; before += counts[k++])
+            if (first + k < gridDim.x)
+                outputs[first + k] = before;
+    }
+    if (threadIdx.x == 0)
+        *merge.nnz = total;
+}
+
+/* Tells all threads whether every other tile has been reported. */
+__device__ bool report(const Merge &merge, const Tile &tile)
+{
+    bool is_last = false;
+
+    if (threadIdx.x == 0) {
+        merge.starts[blockIdx.x] = tile.bounds[0];
+        merge.outputs[blockIdx.x] = tile.outputs;
+        __threadfence();
+        is_last = atomicInc(merge.tiles_done, gridDim.x - 1) == gridDim.x - 1;
+        if (is_last)
+            __threadfence();
+    }
+    return __syncthreads_or(is_last);
+}
+
+__device__ void open_tile(const Merge &merge, Tile &tile)
+{
     if (warp_index() < 2) {
         const int64_t distance = min((int64_t{blockIdx.x} + warp_index()) * TILE, merge.length);
         const Point<int64_t> bound = locate<WarpSearch>(merge.patterns, merge.rows, distance);
@@ -153,6 +211,13 @@ __global__ void __launch_bounds__(THREADS) trace_path(const Merge merge)
     __syncthreads();
     tile.load(merge.patterns);
     __syncthreads();
+}
+
+__global__ void __launch_bounds__(THREADS) trace_path(const Merge merge)
+{
+    __shared__ Tile tile;
+
+    open_tile(merge, tile);
 
     const Planes<unsigned> steps = tile.walk(threadIdx.x * STEPS);
     const int outputs = warp_total(__popc(merge.gives_output(steps.takes_a, steps.takes_b)));
@@ -161,10 +226,8 @@ __global__ void __launch_bounds__(THREADS) trace_path(const Merge merge)
     if (lane_index() == 0)
         atomicAdd(&tile.outputs, outputs);
     __syncthreads();
-    if (threadIdx.x == 0) {
-        merge.starts[blockIdx.x] = tile.bounds[0];
-        merge.outputs[blockIdx.x] = tile.outputs;
-    }
+    if (report(merge, tile))
+        scan_outputs(merge);
 }
 
 /* What some steps of one tile have taken and given, in fields that add up together. */
@@ -261,6 +324,18 @@ __global__ void __launch_bounds__(THREADS) follow_path(const Merge merge, const 
     }
 }
 
+spx_status trace(context *context, Grid grid, Merge &merge)
+{
+    merge.tiles_done = context->stream->blocks_done;
+    merge.nnz = reinterpret_cast<int64_t *>(context->stream->pinned->bounce);
+    SPX_TRY(SCRATCH(context, merge.starts, grid.blocks));
+    SPX_TRY(SCRATCH(context, merge.outputs, grid.blocks));
+    SPX_TRY(SCRATCH(context, merge.recorded, grid.blocks * TILE_WORDS));
+    SPX_TRY(launch<trace_path>(context, grid, merge));
+    SPX_TRY(context_wait(context));
+    return context_check(context);
+}
+
 } // namespace
 
 spx_status cuda_merge(context *context, op operation, const matrix *a, const matrix *b, matrix **out)
@@ -272,17 +347,10 @@ spx_status cuda_merge(context *context, op operation, const matrix *a, const mat
                    merge_is_union(operation)};
     const Grid grid = {merge.length / TILE + 1, THREADS};
     pattern *c;
-    int64_t nnz;
 
-    SPX_TRY(SCRATCH(context, merge.starts, grid.blocks));
-    SPX_TRY(SCRATCH(context, merge.outputs, grid.blocks + 1));
-    SPX_TRY(SCRATCH(context, merge.recorded, grid.blocks * TILE_WORDS));
-    SPX_TRY(launch<trace_path>(context, grid, merge));
-    SPX_TRY(counts_to_offsets(context, merge.outputs, grid.blocks, &nnz));
-    SPX_TRY(context_check(context));
-
+    SPX_TRY(trace(context, grid, merge));
     SPX_TRY(pattern_create(context, left.rows, left.cols, &c));
-    SPX_TRY(pattern_allocate_columns(context, c, nnz));
+    SPX_TRY(pattern_allocate_columns(context, c, *merge.nnz));
     SPX_TRY(matrix_create(context, c, a->dtype, nullptr, out));
     return with_type(a->dtype, [&](auto tag) {
         using T = typename decltype(tag)::type;
