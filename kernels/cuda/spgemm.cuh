@@ -111,8 +111,9 @@ template <class Work>
 __device__ void warp_take_all(const Queue &queue, Pass pass, int most_taken, Work work)
 {
     const Taker taker(queue.tally, pass);
-    const int64_t size = queue.size(), turns = gridDim.x * (blockDim.x / WARP) * LEAST_TURNS;
-    const int count = static_cast<int>(max(int64_t{1}, min(size / turns, int64_t{most_taken})));
+    const int64_t size = queue.size();
+    const unsigned turns = gridDim.x * (blockDim.x / WARP) * LEAST_TURNS;
+    const int count = max(1, min(static_cast<int>(static_cast<unsigned>(size) / turns), most_taken));
 
     for (bool is_first = true; size > 0; is_first = false) {
         const int64_t first =

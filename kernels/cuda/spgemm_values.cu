@@ -126,7 +126,7 @@ struct Panel {
         T b;
         int run;
         unsigned heads;
-        const int32_t *nearest; /* the last of the panel's columns that is not past it, or else the first */
+        int nearest; /* the last of the panel's columns that is not past it, or else the first */
     };
 
     __device__ void open(const int32_t *given, int count)
@@ -148,27 +148,28 @@ struct Panel {
     }
 
     /* The searches go in step, to hide each other's waits. */
-    __device__ static void search(Term (&terms)[BATCHES], int count)
+    __device__ void search(Term (&terms)[BATCHES], int count) const
     {
         for (; count > 1; count -= count / 2)
 #pragma unroll
             for (Term &term : terms)
-                if (term.nearest[count / 2] <= term.column)
+                if (columns[term.nearest + count / 2] <= term.column)
                     term.nearest += count / 2;
     }
 
     /* A run has each column once, so its lanes go together. */
     __device__ void add_in_turns(const Term &term)
     {
-        const int n = static_cast<int>(term.nearest - columns);
-        const int turn = *term.nearest == term.column ? __popc(term.heads & lanes_so_far()) : -1;
+        const int n = term.nearest;
+        const int turn = columns[n] == term.column ? __popc(term.heads & lanes_so_far()) : -1;
         const wide factor = factors[term.run];
 
+        if (turn >= 0)
+            is_reached[n] = true;
+#pragma unroll 1
         for (int now = 0, last = __popc(term.heads); now <= last; now++) {
-            if (now == turn) {
+            if (now == turn)
                 sums[n] = V::multiply_add(factor, V::widen(term.b), sums[n]);
-                is_reached[n] = true;
-            }
             __syncwarp();
         }
     }
@@ -184,7 +185,7 @@ struct Panel {
 
                 terms[k] = {product.exists ? job.in.b.columns[product.position] : NO_COLUMN,
                             product.exists ? static_cast<const T *>(job.b)[product.position] : T{},
-                            product.run, product.heads, columns};
+                            product.run, product.heads, 0};
             }
             search(terms, count);
 #pragma unroll
