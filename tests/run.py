@@ -3,7 +3,7 @@
 
   run test [SUITE...]   the Check programs and the pytest folders; a SUITE is a test's name, a Meson
                         suite or a folder of tests/
-  run bench [ARG...]    the benchmarks
+  run bench [ARG...]    every benchmark; with arguments, spx-bench or the one that the first names
   run PROGRAM [ARG...]  any built program, such as spxd or spx-cli, or a Python script
 
 CK_RUN_CASE and PYTEST_ADDOPTS narrow a suite down.
@@ -135,6 +135,9 @@ def run_benchmarks(arguments: list[str]) -> int:
     found = programs(BUILD / "tests/bench", "*")
     if not found:
         sys.exit(f"{BUILD} holds no benchmark")
+    if arguments:
+        named = [program for program in found if arguments[0] in (program.name, program.name.split("-")[-1])]
+        found, arguments = (named, arguments[1:]) if named else (found[:1], arguments)
     return int(any([subprocess.call([program, *arguments]) for program in found]))
 
 
