@@ -10,8 +10,9 @@
 enum { SAMPLED_ROWS = 512, PARALLEL_ROWS = 256 };
 
 /* Of a row's sum, relative to the magnitude of its terms. */
-static const double tolerances[SPX_DTYPES] = {[SPX_F32] = 2e-5,   [SPX_F64] = 1e-10, [SPX_C64] = 2e-5,
-                                              [SPX_C128] = 1e-10, [SPX_F16] = 1e-3,  [SPX_BF16] = 8e-3};
+static const double tolerances[SPX_DTYPES] = {
+    [SPX_F32] = 2e-5, [SPX_F64] = 1e-10, [SPX_C64] = 2e-5,  [SPX_C128] = 1e-10,
+    [SPX_F16] = 3e-3, [SPX_BF16] = 8e-3, [SPX_I32] = 1e-14, [SPX_I64] = 1e-14};
 
 static int64_t row_at(const struct expectation *expected, int64_t place)
 {

@@ -88,10 +88,11 @@ spx_status device_download(void *host, const void *from, size_t bytes)
     return device_wait();
 }
 
-/* All ones are a NaN in every value type. */
+/* A huge number in every value type. A NaN would survive an algorithm that multiplies it by a beta of zero.
+ */
 spx_status device_poison(void *values, size_t bytes)
 {
-    return cuda_status(cudaMemsetAsync(values, 0xff, bytes, peer_stream), "cudaMemsetAsync");
+    return cuda_status(cudaMemsetAsync(values, 0x7b, bytes, peer_stream), "cudaMemsetAsync");
 }
 
 spx_status device_wait(void)

@@ -136,8 +136,7 @@ static spx_status sddmm_prepare(struct run *run)
 
     run->result = *s;
     SPX_TRY(arena_allocate(&run->lasting, run_bytes(run, s->nnz), &run->result.values));
-    /* Not NaN, which SDDMM may multiply with a beta of zero. */
-    SPX_TRY(device_copy(run->result.values, s->values, run_bytes(run, s->nnz)));
+    SPX_TRY(device_poison(run->result.values, run_bytes(run, s->nnz)));
     SPX_TRY(run_describe(run, &run->result, &run->sparse[0]));
     SPX_TRY(describe_dense(run, 0, s->rows, width, order, run->dense[1]));
     SPX_TRY(run->algorithm ? describe_dense(run, 1, width, s->cols, other, run->dense[2])

@@ -111,7 +111,7 @@ static spx_status reuse_prepare(struct run *run)
     arena_fini(&early);
     SPX_TRY(counted);
     SPX_TRY(run_attach_entries(run, &run->lasting, p->c, &run->result));
-    CUDA_TRY(cudaMemsetAsync(run->result.values, 0, run_bytes(run, run->result.nnz), peer_stream));
+    SPX_TRY(device_poison(run->result.values, run_bytes(run, run->result.nnz)));
     CUSPARSE_TRY(cusparseSpGEMMreuse_copy(REUSE_ARGUMENTS, &bytes, NULL));
     SPX_TRY(arena_allocate(&run->lasting, bytes, &run->buffer));
     CUSPARSE_TRY(cusparseSpGEMMreuse_copy(REUSE_ARGUMENTS, &bytes, run->buffer));
