@@ -107,7 +107,7 @@ static spx_listing describe(struct store *store, const struct peer *peer, int de
     const struct snapshot *other;
     spx_listing listing = snapshot->listing;
 
-    listing.resident = plan_is_ready(&snapshot->source.resident[device]);
+    listing.resident = snapshot_is_resident(snapshot, device);
     if (owner != peer->uid &&
         (!plain_rank(peer, owner) || look_up(store, peer, listing.name, 0, &other) != snapshot))
         snprintf(listing.name, sizeof listing.name, "%u/%.240s", (unsigned)owner, snapshot->listing.name);

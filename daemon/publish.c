@@ -76,7 +76,7 @@ static void pack_snapshot(struct job *job, msgpack_packer *packer)
     const struct snapshot *snapshot = ((struct naming *)job->payload)->snapshot;
     spx_listing listing = snapshot->listing;
 
-    listing.resident = plan_is_ready(&snapshot->source.resident[job->connection->device]);
+    listing.resident = snapshot_is_resident(snapshot, job->connection->device);
     record_pack(packer, &listing_record, &listing, ALL_FIELDS);
 }
 

@@ -92,6 +92,12 @@ struct snapshot *snapshot_create(struct store *store, const struct snapshot *des
     return snapshot;
 }
 
+bool snapshot_is_resident(const struct snapshot *snapshot, int device)
+{
+    return (snapshot->home && snapshot->home->index == device) ||
+           plan_is_ready(&snapshot->source.resident[device]);
+}
+
 /* Shares the contents, unless they lie where a client can change them. */
 static spx_status freeze(struct snapshot *snapshot, struct context *context, const struct contents *contents)
 {

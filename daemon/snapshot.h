@@ -23,6 +23,9 @@ struct snapshot {
 /* A copy of `described`, with one reference to drop with source_unref. NULL if memory is short. */
 struct snapshot *snapshot_create(struct store *store, const struct snapshot *described, struct user *owner);
 
+/* Whether using it on that device needs no loading. */
+bool snapshot_is_resident(const struct snapshot *snapshot, int device);
+
 /* Takes the contents as they are now, and writes them to the snapshot's file if it has one. On a lane. */
 spx_status snapshot_capture(struct snapshot *snapshot, struct context *context,
                             const struct contents *contents);
