@@ -120,6 +120,17 @@ static uint64_t plans_finished(const struct scheduler *scheduler)
     return __atomic_load_n(&scheduler->device->plans_finished, __ATOMIC_ACQUIRE);
 }
 
+/* A builder that gives way announces nothing, and may be cancelled before it tries again. With every lane
+ * idle, though, nobody is building what a parked job waits for. */
+static bool may_unpark(const struct scheduler *scheduler, const struct job *job)
+{
+    bool has_builder = false;
+
+    for (int l = 0; l < LANES; l++)
+        has_builder |= scheduler->lanes[l].job != NULL;
+    return !has_builder || job->plans_seen != plans_finished(scheduler);
+}
+
 /* Finds out what a job needs, or that it needs nothing more. */
 static void examine(struct scheduler *scheduler, struct job *job)
 {
@@ -127,7 +138,7 @@ static void examine(struct scheduler *scheduler, struct job *job)
 
     context.account = job->session->account;
     context.interrupt = &job->interrupt;
-    if (job->state == JOB_PARKED && job->plans_seen != plans_finished(scheduler))
+    if (job->state == JOB_PARKED && may_unpark(scheduler, job))
         job->state = JOB_NEW;
 
     const spx_status status = *scheduler->loss        ? spx_fail(SPX_ERR_DEVICE_LOST, "%s", scheduler->loss)
