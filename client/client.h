@@ -39,13 +39,14 @@ struct expectation {
     char message[SPX_MESSAGE_BYTES];
 };
 
-enum { KEPT_FAILURES = 64, MOST_SLOTS = 16 };
+enum { KEPT_FAILURES = 2 * SPX_MAX_IN_FLIGHT, MOST_SLOTS = 16 };
 
 struct failure {
     uint64_t sequence;
     spx_status status;
     bool is_reported;
-    char message[SPX_MESSAGE_BYTES];
+    size_t others; /* later ones, forgotten before they were reported */
+    char *message; /* NULL if there was no memory for it */
 };
 
 /* The shared array through which ordinary memory is uploaded and downloaded, cut into slots. */
@@ -76,7 +77,8 @@ struct spx_client {
     uint64_t inherited, submitted, answered; /* sequence numbers */
     struct pending pending[SPX_MAX_IN_FLIGHT];
     struct failure failures[KEPT_FAILURES]; /* oldest first */
-    size_t failure_count, failures_dropped;
+    size_t failure_count, unreported_count;
+    uint64_t forgotten; /* up to this request, one that is not listed may have failed too */
 
     spx_object **objects; /* by id */
     uint32_t *free_ids;
@@ -111,6 +113,7 @@ spx_status client_flush(spx_client *client); /* waits until all that was sent ha
 
 /* failures.c: under the lock. */
 void failure_record(spx_client *client, const struct reply *reply);
+void failures_clear(spx_client *client);
 spx_status future_wait(spx_client *client, spx_future future, int timeout_ms);
 /* Waits, then gives the first failure up to `sequence` that is not reported yet. */
 spx_status client_settle(spx_client *client, uint64_t sequence);

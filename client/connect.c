@@ -152,6 +152,7 @@ void spx_client_destroy(spx_client *client)
     channel_fini(&client->channel);
     if (client->zone.chunk_size)
         msgpack_zone_destroy(&client->zone);
+    failures_clear(client);
     free(client->objects);
     free(client->free_ids);
     free(client);

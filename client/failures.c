@@ -1,75 +1,101 @@
 /* Futures, and the failures that wait to be reported through them. */
 #include "client/client.h"
 
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-/* A full list forgets its oldest reported failure. With none reported, the first causes matter most. */
-static struct failure *make_room(spx_client *client)
+/* Forgets the older half of the list, but for the first cause that is still to be reported. */
+static void make_room(spx_client *client)
 {
+    enum { HALF = KEPT_FAILURES / 2 };
     struct failure *failures = client->failures;
-    size_t oldest = 0;
+    size_t kept = 0;
 
-    if (client->failure_count < KEPT_FAILURES)
-        return &failures[client->failure_count++];
-    while (oldest < KEPT_FAILURES && !failures[oldest].is_reported)
-        oldest++;
-    if (oldest == KEPT_FAILURES)
-        return NULL;
-    memmove(&failures[oldest], &failures[oldest + 1], (KEPT_FAILURES - oldest - 1) * sizeof *failures);
-    return &failures[KEPT_FAILURES - 1];
+    client->forgotten = failures[HALF - 1].sequence;
+    for (const struct failure *failure = failures; failure < failures + HALF; failure++) {
+        if (!failure->is_reported && kept == 0) {
+            failures[kept++] = *failure;
+            continue;
+        }
+        if (!failure->is_reported) {
+            failures[0].others += 1 + failure->others;
+            client->unreported_count--;
+        }
+        free(failure->message);
+    }
+    memmove(failures + kept, failures + HALF, HALF * sizeof *failures);
+    client->failure_count = kept + HALF;
 }
 
 void failure_record(spx_client *client, const struct reply *reply)
 {
-    struct failure *failure = make_room(client);
+    const msgpack_object_str *text = &reply->result->via.str;
 
-    if (!failure) {
-        client->failures_dropped++;
-        return;
-    }
-    *failure = (struct failure){.sequence = reply->sequence, .status = reply->status};
-    snprintf(failure->message, sizeof failure->message, "%.*s", (int)reply->result->via.str.size,
-             reply->result->via.str.ptr);
+    if (client->failure_count == KEPT_FAILURES)
+        make_room(client);
+    client->failures[client->failure_count++] =
+        (struct failure){reply->sequence, reply->status,
+                         .message = strndup(text->ptr, SPX_MIN_OF(text->size, SPX_MESSAGE_BYTES))};
+    client->unreported_count++;
+}
+
+void failures_clear(spx_client *client)
+{
+    while (client->failure_count > 0)
+        free(client->failures[--client->failure_count].message);
+    client->unreported_count = 0;
 }
 
 static struct failure *own_failure(spx_client *client, uint64_t sequence)
 {
-    for (size_t i = 0; i < client->failure_count; i++)
-        if (client->failures[i].sequence == sequence)
-            return &client->failures[i];
+    for (size_t i = client->failure_count; i > 0 && client->failures[i - 1].sequence >= sequence; i--)
+        if (client->failures[i - 1].sequence == sequence)
+            return &client->failures[i - 1];
     return NULL;
 }
 
-static spx_status report(struct failure *failure)
+static spx_status tell(const struct failure *failure, size_t others)
 {
-    if (!failure)
-        return SPX_OK;
+    const char *message = failure->message ? failure->message : "a request failed";
+
+    if (others == 0)
+        return spx_fail(failure->status, "%s", message);
+    return spx_fail(failure->status, "%.440s (%zu later request%s failed too)", message, others,
+                    others == 1 ? "" : "s");
+}
+
+static spx_status client_outcome(spx_client *client, uint64_t sequence)
+{
+    const struct failure *failure = own_failure(client, sequence);
+
+    if (failure)
+        return tell(failure, failure->others);
+    return sequence > client->forgotten
+               ? SPX_OK
+               : spx_fail(SPX_ERR_STALE, "the request's outcome is forgotten, after over %d later failures",
+                          KEPT_FAILURES / 2);
+}
+
+static void mark_reported(spx_client *client, struct failure *failure)
+{
+    client->unreported_count -= !failure->is_reported;
     failure->is_reported = true;
-    return spx_fail(failure->status, "%s", failure->message);
 }
 
 /* Reports the first, and counts the rest in its message. */
 static spx_status report_up_to(spx_client *client, uint64_t sequence)
 {
-    struct failure *first = NULL;
-    size_t others = 0;
+    const struct failure *first = NULL, *end = client->failures + client->failure_count;
+    size_t count = 0;
 
-    for (struct failure *failure = client->failures; failure < client->failures + client->failure_count;
-         failure++)
-        if (!failure->is_reported && failure->sequence <= sequence) {
-            others += first != NULL;
+    for (struct failure *failure = client->failures;
+         client->unreported_count > 0 && failure < end && failure->sequence <= sequence; failure++)
+        if (!failure->is_reported) {
             first = first ? first : failure;
-            failure->is_reported = true;
+            count += 1 + failure->others;
+            mark_reported(client, failure);
         }
-    if (first || client->failures_dropped > 0) {
-        others += client->failures_dropped;
-        client->failures_dropped = 0;
-    }
-    if (others == 0)
-        return report(first);
-    return spx_fail(first ? first->status : SPX_ERR_INTERNAL, "%.440s (%zu later request%s failed too)",
-                    first ? first->message : "too many failures to keep", others, others == 1 ? "" : "s");
+    return first ? tell(first, count - 1) : SPX_OK;
 }
 
 spx_status client_settle(spx_client *client, uint64_t sequence)
@@ -101,7 +127,11 @@ spx_status future_wait(spx_client *client, spx_future future, int timeout_ms)
 {
     SPX_TRY(check_future(client, future));
     SPX_TRY(client_await(client, future.sequence, timeout_ms));
-    SPX_TRY(report(own_failure(client, future.sequence)));
+
+    struct failure *own = own_failure(client, future.sequence);
+    if (own)
+        mark_reported(client, own);
+    SPX_TRY(client_outcome(client, future.sequence));
     return report_up_to(client, future.sequence);
 }
 

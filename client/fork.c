@@ -87,7 +87,7 @@ static void in_child(void)
         channel_fini(&client->channel);
         client->epoch++;
         client->inherited = client->answered = client->submitted;
-        client->failure_count = client->failures_dropped = 0;
+        failures_clear(client);
         client->broken = SPX_OK;
         client->has_sleeper = client->started = false;
         pthread_mutex_unlock(&client->lock);

@@ -66,7 +66,8 @@ SPX_API spx_status spx_client_stop_daemon(spx_client *client);
 SPX_API spx_status spx_client_wait(spx_client *client);
 
 /* Waits for one request, for ever if `timeout_ms` is negative. Returns its failure, else the first earlier
- * one that no wait has returned yet, or SPX_ERR_AGAIN when time runs out. */
+ * one that no wait has returned yet, or SPX_ERR_AGAIN when time runs out. Once over 1,024 later
+ * requests have failed, the outcome may be forgotten, which is SPX_ERR_STALE. */
 SPX_API spx_status spx_future_wait(spx_client *client, spx_future future, int timeout_ms);
 
 /* Asks that a request fail with SPX_ERR_CANCELLED, unless it is too late. Wait to learn which. */
