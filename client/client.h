@@ -114,6 +114,8 @@ spx_status client_flush(spx_client *client); /* waits until all that was sent ha
 /* failures.c: under the lock. */
 void failure_record(spx_client *client, const struct reply *reply);
 void failures_clear(spx_client *client);
+/* How an answered request ended, whether or not that has been reported. */
+spx_status client_outcome(spx_client *client, uint64_t sequence);
 spx_status future_wait(spx_client *client, spx_future future, int timeout_ms);
 /* Waits, then gives the first failure up to `sequence` that is not reported yet. */
 spx_status client_settle(spx_client *client, uint64_t sequence);

@@ -64,7 +64,7 @@ static spx_status tell(const struct failure *failure, size_t others)
                     others == 1 ? "" : "s");
 }
 
-static spx_status client_outcome(spx_client *client, uint64_t sequence)
+spx_status client_outcome(spx_client *client, uint64_t sequence)
 {
     const struct failure *failure = own_failure(client, sequence);
 

@@ -76,6 +76,16 @@ static spx_status await_slot(spx_client *client, size_t slot)
     return client_unlock(client, client_await(client, client->staging.busy_until[slot], -1));
 }
 
+/* It asks about this very read, since another thread's wait may already have been told of its failure. */
+static spx_status await_read(spx_client *client, size_t slot)
+{
+    const uint64_t sequence = client->staging.busy_until[slot];
+
+    pthread_mutex_lock(&client->lock);
+    const spx_status status = client_await(client, sequence, -1);
+    return client_unlock(client, status == SPX_OK ? client_outcome(client, sequence) : status);
+}
+
 /* Submits an upload, write or read of one slot. */
 static spx_status submit_slot(struct call *call, spx_client *client, size_t slot, size_t size)
 {
@@ -137,7 +147,7 @@ static spx_status download_chunks(const struct transfer *transfer, size_t first)
     for (size_t index = first; index < transfer->chunks; index += transfer->threads) {
         const struct chunk chunk = chunk_of(transfer, index);
 
-        SPX_TRY(await_slot(transfer->array->client, chunk.slot));
+        SPX_TRY(await_read(transfer->array->client, chunk.slot));
         if (chunk.size > 0)
             memcpy(transfer->data + chunk.offset, chunk.staged, chunk.size);
         if (index + slots < transfer->chunks)
@@ -271,8 +281,6 @@ static spx_status download(spx_object *x, void *data, size_t size)
     SPX_TRY(stage(client, size));
 
     const spx_status moved = move_chunks(&(struct transfer){x, data, size});
-    if (moved != SPX_OK && moved != SPX_ERR_CONNECTION)
-        return moved;
     pthread_mutex_lock(&client->lock);
     SPX_TRY(client_unlock(client, client_settle(client, latest_sequence(&client->staging))));
     return moved;
