@@ -33,4 +33,5 @@ executable('spx-cli', cli_sources,
   dependencies: [spx_static, spx_io, spx_families, dependency('jansson')],
   install: true)
 
+subdir('docs/examples')
 subdir('tests')

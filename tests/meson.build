@@ -7,6 +7,7 @@ test_env = {'SPX_DAEMON': spxd.full_path()}
 test_depends = [spxd] + (has_cuda ? [cuda_module] : [])
 
 subdir('harness')
+subdir('daemon')
 subdir('bench')
 subdir('io')
 subdir('python')

@@ -1,0 +1,3 @@
+example_spmv = executable('example-spmv', 'spmv.c',
+  include_directories: include_directories('../../client', '../../protocol'),
+  link_with: libspx)

@@ -1,0 +1,33 @@
+/* The suite's cases, and how they are added. */
+#pragma once
+
+#include <check.h>
+#include <stdbool.h>
+
+/* Begins a case. Its tests share a daemon with these options, which end with NULL, and each must leave it as
+ * it found it. With NULL instead, each test starts its own. */
+void begin_case(const char *name, const char *const *options);
+
+/* Adds a test to the latest case, to run with _i from 0 to runs - 1. With a reason, it counts as skipped. */
+void add_test(const TTest *test, int runs, const char *reason_to_skip);
+
+#define ADD(test) add_test(test, 1, NULL)
+#define ADD_FOR_EACH(test, runs) add_test(test, runs, NULL)
+#define ADD_AS_ROOT(test) add_test(test, 1, geteuid() == 0 ? NULL : "only root can act as other users")
+
+/* Two devices, no limits, and open to all users. */
+extern const char *const roomy_options[];
+
+void add_frame_cases(void);
+void add_failure_cases(void);
+void add_flow_cases(void);
+void add_isolation_cases(void);
+void add_grouping_cases(void);
+void add_scheduling_cases(void);
+void add_publishing_cases(void);
+void add_device_cases(void);
+void add_fork_cases(void);
+void add_running_cases(void);
+void add_memory_cases(void);
+void add_store_cases(void);
+void add_lifetime_cases(void);
