@@ -1,5 +1,5 @@
 /* C = A op B for two patterns. The first pass merges each row's columns and records its steps, a byte each.
- * The second only follows them, and so has no branch to mispredict. Compiled once for each value type. */
+ * The second only follows them, in one loop over many rows. Compiled once for each value type. */
 #include "kernels/cpu/parallel.h"
 #include "kernels/cpu/value.h"
 #include "kernels/primitives.h"
@@ -63,11 +63,10 @@ static inline __attribute__((always_inline)) void follow_steps(const struct merg
 
     for (int64_t n = c.offsets[first], n_end = c.offsets[end]; n < n_end; steps++) {
         const unsigned step = *steps, reads = merge_is_union(op) ? step : TAKES_BOTH;
-        const value *x[] = {&zero, &a_values[p]}, *y[] = {&zero, &b_values[q]};
-        const int32_t *column[] = {&b.columns[q], &a.columns[p]};
+        const value *x = reads & TAKES_A ? &a_values[p] : &zero, *y = reads & TAKES_B ? &b_values[q] : &zero;
 
-        c.columns[n] = *column[reads & TAKES_A];
-        c_values[n] = narrow(apply_operator(op, widen(*x[reads & TAKES_A]), widen(*y[reads / TAKES_B])));
+        c.columns[n] = *(reads & TAKES_A ? &a.columns[p] : &b.columns[q]);
+        c_values[n] = narrow(apply_operator(op, widen(*x), widen(*y)));
         p += step & TAKES_A;
         q += step / TAKES_B;
         n += merge_is_union(op) || step == TAKES_BOTH;
