@@ -99,8 +99,7 @@ void job_abort(struct job *job, spx_status status)
 /* A region's bytes are the client's own, so it serves even when poisoned, unless it never got any memory. */
 static bool is_spoiled(const struct object *object, unsigned roles)
 {
-    return object && object->poison != SPX_OK && roles & ROLE_READ &&
-           !(roles & ROLE_REGION && object->contents.buffer);
+    return object->poison != SPX_OK && roles & ROLE_READ && !(roles & ROLE_REGION && object->contents.buffer);
 }
 
 /* Passes the first cause on, so that it is still told at the end of a long chain. */
@@ -109,7 +108,7 @@ static bool inherits_failure(struct job *job)
     for (int slot = 0; slot < SLOT_COUNT; slot++) {
         const struct object *object = job->objects[slot];
 
-        if (!is_spoiled(object, request_roles(&job->request, slot)))
+        if (!object || !is_spoiled(object, request_roles(&job->request, slot)))
             continue;
 
         const char *cause = object->cause ? object->cause : "an earlier request";
