@@ -3,6 +3,8 @@
 
 #include "kernels/cuda/stream.cuh"
 
+#include <algorithm>
+
 constexpr int WARP = 32;
 constexpr unsigned ALL_LANES = 0xffffffffU;
 
@@ -22,8 +24,8 @@ struct Grid {
     int64_t blocks; /* none is fine */
     int threads;
     size_t shared_bytes = 0; /* up to cuda_device::shared_memory_bytes, less the kernel's static part */
-    bool starts_early =
-        false; /* the kernel calls await_earlier_launch, so it need not wait for the one before */
+    unsigned rows = 1;
+    bool starts_early = false; /* the kernel calls await_earlier_launch */
 };
 
 /* Together, these hide the gap between two launches on a stream. Before the wait, a kernel may read only
@@ -50,7 +52,7 @@ spx_status launch(context *context, Grid grid, const Arguments &...arguments)
 
     cudaLaunchAttribute early{.id = cudaLaunchAttributeProgrammaticStreamSerialization};
     early.val.programmaticStreamSerializationAllowed = 1;
-    const cudaLaunchConfig_t config{static_cast<unsigned>(grid.blocks),
+    const cudaLaunchConfig_t config{dim3(static_cast<unsigned>(grid.blocks), grid.rows),
                                     static_cast<unsigned>(grid.threads),
                                     grid.shared_bytes,
                                     queue_of(context),
@@ -65,8 +67,9 @@ struct Signal {
     unsigned *blocks_done;
     uint64_t *reached;
     uint64_t fence;
+    unsigned blocks;
 
-    /* Every thread of the grid calls this last. */
+    /* Every thread calls this last. */
     __device__ void raise() const
     {
         if (!reached)
@@ -75,35 +78,35 @@ struct Signal {
         if (threadIdx.x != 0)
             return;
         __threadfence();
-        if (atomicInc(blocks_done, gridDim.x - 1) != gridDim.x - 1)
+        if (atomicInc(blocks_done, blocks - 1) != blocks - 1)
             return;
         __threadfence_system();
         *static_cast<volatile uint64_t *>(reached) = fence;
     }
 };
 
-/* Up to CAPACITY jobs, each with a run of blocks. A kernel takes it as `const __grid_constant__`. */
+/* Up to CAPACITY jobs, each with a row of the grid. A kernel takes it as `const __grid_constant__`. */
 template <class Job, int CAPACITY>
 struct Group {
     Signal signal;
-    int count;
-    unsigned ends[CAPACITY];
-    Job jobs[CAPACITY];
+    struct {
+        unsigned blocks;
+        Job job;
+    } members[CAPACITY];
 
     struct Share {
         const Job &job;
         unsigned block, blocks; /* this block's place among the job's */
     };
 
+    /* Ends a block that lies past its job's end. Every thread calls this first. */
     __device__ Share share() const
     {
-        int j = 0;
+        const auto &member = members[CAPACITY > 1 ? blockIdx.y : 0];
 
-        while (CAPACITY > 1 && blockIdx.x >= ends[j])
-            j++;
-
-        const unsigned first = j ? ends[j - 1] : 0;
-        return {jobs[j], blockIdx.x - first, ends[j] - first};
+        if (CAPACITY > 1 && blockIdx.x >= member.blocks)
+            asm volatile("exit;");
+        return {member.job, blockIdx.x, member.blocks};
     }
 };
 
@@ -118,42 +121,43 @@ class GroupLauncher<Kernel>
     GroupLauncher(context *owner, int block_threads, bool starts_early = false)
         : context_(owner), threads_(block_threads), starts_early_(starts_early)
     {
-        group_.count = 0;
     }
 
-    spx_status add(const Job &job, int64_t job_blocks)
+    spx_status add(const Job &job, int64_t blocks)
     {
-        if (job_blocks == 0)
+        if (blocks == 0)
             return SPX_OK;
-        if (group_.count == CAPACITY || blocks() + job_blocks > INT32_MAX)
+        if (count_ == CAPACITY ||
+            (count_ + 1) * std::max(widest_, blocks) > 2 * (blocks_ + blocks) + IDLE_BLOCKS)
             SPX_TRY(flush(false));
-        group_.jobs[group_.count] = job;
-        group_.ends[group_.count] = static_cast<unsigned>(blocks() + job_blocks);
-        group_.count++;
+        group_.members[count_++] = {static_cast<unsigned>(blocks), job};
+        widest_ = std::max(widest_, blocks);
+        blocks_ += blocks;
         return SPX_OK;
     }
 
     /* `is_last`: a fence will probably follow. */
     spx_status flush(bool is_last = true)
     {
-        constexpr int64_t MOST_SIGNALLING_BLOCKS = 2048;
         stream *stream = context_->stream;
-        const bool signals = is_last && blocks() > 0 && blocks() <= MOST_SIGNALLING_BLOCKS;
+        const bool signals = is_last && blocks_ > 0 && blocks_ <= MOST_SIGNALLING_BLOCKS;
 
-        group_.signal =
-            signals ? Signal{stream->blocks_done, &stream->pinned->reached, ++stream->issued} : Signal{};
-        SPX_TRY(launch<Kernel>(context_, {blocks(), threads_, 0, starts_early_}, group_));
+        group_.signal = {};
+        if (signals)
+            group_.signal = {stream->blocks_done, &stream->pinned->reached, ++stream->issued,
+                             static_cast<unsigned>(blocks_)};
+        SPX_TRY(launch<Kernel>(context_, {widest_, threads_, 0, count_, starts_early_}, group_));
         stream->is_fenced |= signals;
-        group_.count = 0;
+        widest_ = blocks_ = count_ = 0;
         return SPX_OK;
     }
 
   private:
-    int64_t blocks() const
-    {
-        return group_.count ? group_.ends[group_.count - 1] : 0;
-    }
+    static constexpr int64_t IDLE_BLOCKS = 4096; /* cost about as much as another launch */
+    static constexpr int64_t MOST_SIGNALLING_BLOCKS = 2048;
 
+    unsigned count_ = 0;
+    int64_t widest_ = 0, blocks_ = 0;
     context *context_;
     int threads_;
     bool starts_early_;

@@ -5,15 +5,18 @@
 #include "kernels/cuda/value.cuh"
 
 #include <algorithm>
+#include <cuda/std/bit>
 
 namespace
 {
 
 constexpr int THREADS = 256;
 constexpr int WARPS = THREADS / WARP;
-constexpr int LEAST_BLOCKS = 6;   /* on a multiprocessor */
+constexpr int LEAST_BLOCKS = 5;   /* on a multiprocessor */
 constexpr int BYTES_AT_ONCE = 32; /* of values, that a lane loads before it uses any */
 constexpr int PREFETCH = 0;
+constexpr int PREFETCH_BYTES = 128;
+constexpr bool BARRIER = true;
 constexpr bool OVERLAP = true;
 constexpr int GROUP_JOBS = 24;
 constexpr size_t FUSED_BYTES =
@@ -22,18 +25,25 @@ constexpr size_t FUSED_BYTES =
 template <class T>
 constexpr int FUSED_VECTORS = sizeof(T) == 16 ? 4 : 8;
 
+template <class T>
+using Word = std::conditional_t<
+    sizeof(T) == 2, unsigned short,
+    std::conditional_t<sizeof(T) == 4, unsigned, std::conditional_t<sizeof(T) == 8, double, double2>>>;
+
 /* Past the caches where it can, so that x stays in them. */
 template <class T>
 __device__ T stream_in(const T *address)
 {
-    using Word = std::conditional_t<
-        sizeof(T) == 2, unsigned short,
-        std::conditional_t<sizeof(T) == 4, unsigned, std::conditional_t<sizeof(T) == 8, uint2, uint4>>>;
-    const Word word = __ldcs(reinterpret_cast<const Word *>(address));
-    T out;
+    return cuda::std::bit_cast<T>(__ldcs(reinterpret_cast<const Word<T> *>(address)));
+}
 
-    memcpy(&out, &word, sizeof out);
-    return out;
+/* Keeps a pointer in registers. The compiler would otherwise work it out again for every load. */
+template <class T>
+__device__ const T *settled(const T *pointer)
+{
+    asm("" : "+l"(pointer));
+    __builtin_assume(__isGlobal(pointer));
+    return pointer;
 }
 
 template <class T>
@@ -68,8 +78,8 @@ class Sums
     using wide = typename V::wide;
     static constexpr int STEPS = VECTORS > 1 ? 4 : std::clamp<int>(BYTES_AT_ONCE / sizeof(wide), 2, 8);
 
+    /* Where a lane has none, these are still safe to load through. That keeps the loops free of branches. */
     struct Entry {
-        bool exists;
         T value;
         int column;
     };
@@ -79,31 +89,33 @@ class Sums
     {
     }
 
-    __device__ void add_slice(int64_t index)
+    __device__ void add_slice(unsigned index)
     {
         const SliceLayout &layout = job_.layout;
-        const int64_t thread = index * WARP + lane_index();
+        const uint16_t *own_counts =
+            reinterpret_cast<const uint16_t *>(layout.counts) + size_t{index} * WARP + lane_index();
         const Slice slice = stream_in(&layout.slices[index]);
-        LaneCounts counts = layout.is_mostly_diagonal ? LaneCounts{} : stream_in(&layout.counts[thread]);
+        unsigned counts = layout.is_mostly_diagonal ? 0 : stream_in(own_counts);
+        const unsigned row = (index << (5 - layout.lanes_log2)) + (lane_index() >> layout.lanes_log2);
 
-        if (PREFETCH)
-            prefetch(job_.slice_values + slice.values_at, slice.lines * WARP * sizeof(T));
+        if (PREFETCH) {
+            prefetch(job_.slice_values + slice.values_at, slice.value_rows * WARP * sizeof(T));
+            prefetch(layout.indices + slice.indices_at, slice.index_lines * 128);
+        }
         await_earlier_launch();
         if (slice.diagonals) {
-            counts = {};
-            add_diagonals(slice, static_cast<int>(thread));
+            add_diagonals(slice, static_cast<int>(row));
         } else {
-            counts = layout.is_mostly_diagonal ? stream_in(&layout.counts[thread]) : counts;
-            add_near_and_far(slice, counts);
+            counts = layout.is_mostly_diagonal ? stream_in(own_counts) : counts;
+            add_near_and_far(slice, counts == LaneCounts::IN_TILES ? 0 : counts);
+            reduce(1 << layout.lanes_log2);
         }
-        reduce(1 << layout.lanes_log2);
-
-        const int64_t row = thread >> layout.lanes_log2;
-        if (row << layout.lanes_log2 == thread && row < layout.rows && counts.near != LaneCounts::IN_TILES)
+        if (lane_index() % (1U << layout.lanes_log2) == 0 && row < layout.rows &&
+            counts != LaneCounts::IN_TILES)
             for_each_vector([&](const Vector<T> &vector, wide &sum) { vector.finish(row, sum); });
     }
 
-    __device__ void add_warp_tile(int64_t index)
+    __device__ void add_warp_tile(unsigned index)
     {
         const Tile tile = stream_in(&job_.layout.tiles[index]);
 
@@ -112,7 +124,7 @@ class Sums
             for_each_vector([&](const Vector<T> &vector, wide &sum) { vector.finish(tile.row, sum); });
     }
 
-    __device__ void add_block_tile(int64_t index)
+    __device__ void add_block_tile(unsigned index)
     {
         __shared__ alignas(wide) char room[VECTORS * WARPS * sizeof(wide)];
         const Tile tile = stream_in(&job_.layout.tiles[index]);
@@ -136,9 +148,17 @@ class Sums
     }
 
   private:
-    __device__ static void prefetch(const void *start, size_t size)
+    __device__ static void prefetch(const void *start, unsigned size)
     {
-        for (size_t at = lane_index() * 128; at < size; at += WARP * 128)
+        if (PREFETCH == 2) {
+            if (lane_index() == 0 && size)
+                asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(
+                                 reinterpret_cast<uintptr_t>(start) & ~uintptr_t{15}),
+                             "r"(size));
+            return;
+        }
+#pragma unroll 1
+        for (unsigned at = lane_index() * PREFETCH_BYTES; at < size; at += WARP * PREFETCH_BYTES)
             asm volatile("prefetch.global.L2 [%0];" ::"l"(static_cast<const char *>(start) + at));
     }
 
@@ -151,44 +171,52 @@ class Sums
                 visit(job_.vectors[v], sums_[v]);
     }
 
-    /* Adds STEPS entries, with all their loads in flight together. */
-    template <class Fetch>
-    __device__ void add_some(Fetch fetch)
+    /* Adds the entries for which exists(k) holds, with all their loads in flight together. */
+    template <class Fetch, class Exists>
+    __device__ void add_some(int base, Fetch fetch, Exists exists)
     {
         Entry entries[STEPS];
 
 #pragma unroll
         for (int k = 0; k < STEPS; k++)
             entries[k] = fetch(k);
+        if (BARRIER)
+            __syncwarp(); /* or the assembler puts some of those loads behind the first wait */
         for_each_vector([&](const Vector<T> &vector, wide &sum) {
+            const T *from = settled(vector.x + base);
             T x[STEPS];
 
 #pragma unroll
             for (int k = 0; k < STEPS; k++)
-                x[k] = entries[k].exists ? vector.x[entries[k].column] : T{};
+                x[k] = from[exists(k) ? entries[k].column : 0];
 #pragma unroll
             for (int k = 0; k < STEPS; k++)
-                if (entries[k].exists)
-                    sum = V::multiply_add(V::widen(entries[k].value), V::widen(x[k]), sum);
+                sum = exists(k) ? V::multiply_add(V::widen(entries[k].value), V::widen(x[k]), sum) : sum;
         });
     }
 
     __device__ void add_diagonals(const Slice &slice, int row)
     {
-        const int lane = lane_index(), steps = slice.diagonals;
-        const T *values = job_.slice_values + slice.values_at;
+        const int steps = slice.diagonals;
+        const T *values = settled(job_.slice_values + slice.values_at + lane_index());
         const auto *diagonals = reinterpret_cast<const Diagonal *>(job_.layout.indices + slice.indices_at);
-        const Diagonal own = lane < steps ? stream_in(&diagonals[lane]) : Diagonal{};
-        unsigned next = 0;
+        const Diagonal own = stream_in(&diagonals[min(lane_index(), steps - 1)]);
+        const unsigned own_lanes = lane_index() < steps ? own.lanes : 0, me = 1U << lane_index();
 
-        for (int step = 0; step < steps; step += STEPS)
-            add_some([&](int k) {
-                const unsigned lanes = __shfl_sync(ALL_LANES, own.lanes, step + k),
-                               place = claim_places(lanes, next);
-                const int offset = __shfl_sync(ALL_LANES, own.offset, step + k);
+#pragma unroll 1
+        for (int step = 0; step < steps; step += STEPS) {
+            unsigned lanes[STEPS];
 
-                return lanes >> lane & 1 ? Entry{true, stream_in(&values[place]), row + offset} : Entry{};
-            });
+            add_some(
+                0,
+                [&](int k) {
+                    const T value = stream_in(&values[min(step + k, steps - 1) * WARP]);
+
+                    lanes[k] = __shfl_sync(ALL_LANES, own_lanes, step + k);
+                    return Entry{value, row + __shfl_sync(ALL_LANES, own.offset, step + k)};
+                },
+                [&](int k) { return lanes[k] & me; });
+        }
     }
 
     /* Gives the number of entries in the run. */
@@ -197,42 +225,47 @@ class Sums
     {
         unsigned next = 0;
 
-        for (int step = 0; __any_sync(ALL_LANES, step < count); step += STEPS)
-            add_some([&](int k) {
-                const unsigned place = claim_places(__ballot_sync(ALL_LANES, step + k < count), next);
+#pragma unroll 1
+        for (; __any_sync(ALL_LANES, count > 0); count -= STEPS)
+            add_some(
+                base,
+                [&](int k) {
+                    const unsigned place = claim_places(__ballot_sync(ALL_LANES, k < count), next);
 
-                return step + k < count
-                           ? Entry{true, stream_in(&values[place]), base + stream_in(&indices[place])}
-                           : Entry{};
-            });
+                    return Entry{stream_in(&values[place]), stream_in(&indices[place])};
+                },
+                [&](int k) { return k < count; });
         return next;
     }
 
-    __device__ void add_near_and_far(const Slice &slice, LaneCounts counts)
+    __device__ void add_near_and_far(const Slice &slice, unsigned counts)
     {
-        const T *values = job_.slice_values + slice.values_at;
-        const uint2 *indices = job_.layout.indices + slice.indices_at;
-        const unsigned near =
-            add_packed(values, reinterpret_cast<const uint16_t *>(indices), slice.base * Slice::BASE_UNIT,
-                       counts.near == LaneCounts::IN_TILES ? 0 : counts.near);
+        const T *values = settled(job_.slice_values + slice.values_at);
+        const uint2 *indices = settled(job_.layout.indices + slice.indices_at);
+        const unsigned near = add_packed(values, reinterpret_cast<const uint16_t *>(indices),
+                                         slice.base * Slice::BASE_UNIT, counts & 0xff);
 
-        add_packed(values + near, reinterpret_cast<const int32_t *>(indices) + far_start(near), 0,
-                   counts.far);
+        add_packed(settled(values + near),
+                   settled(reinterpret_cast<const int32_t *>(indices) + far_start(near)), 0, counts >> 8);
     }
 
     /* Leaves each warp's sum in its lanes. */
     __device__ void add_tile(const Tile &tile, int thread, int threads)
     {
-        const T *values = job_.csr_values + tile.begin;
-        const int32_t *columns = job_.csr_columns + tile.begin;
+        const T *values = settled(job_.csr_values + tile.begin);
+        const int32_t *columns = settled(job_.csr_columns + tile.begin);
 
         await_earlier_launch();
+#pragma unroll 1
         for (int first = thread; first < tile.count; first += STEPS * threads)
-            add_some([&](int k) {
-                const int p = first + k * threads;
+            add_some(
+                0,
+                [&](int k) {
+                    const int p = min(first + k * threads, tile.count - 1);
 
-                return p < tile.count ? Entry{true, stream_in(&values[p]), stream_in(&columns[p])} : Entry{};
-            });
+                    return Entry{stream_in(&values[p]), stream_in(&columns[p])};
+                },
+                [&](int k) { return first + k * threads < tile.count; });
         reduce(WARP);
     }
 
@@ -254,7 +287,7 @@ __global__ void __launch_bounds__(THREADS, VECTORS > 1       ? 3
 {
     const auto share = group.share();
     const SliceLayout &layout = share.job.layout;
-    const int64_t warp = (int64_t{share.block} - layout.block_tiles) * WARPS + warp_index();
+    const unsigned warp = (share.block - layout.block_tiles) * WARPS + warp_index();
     Sums<T, VECTORS> sums(share.job);
 
     let_next_launch_start();

@@ -7,14 +7,15 @@
 
 #include "kernels/cuda/warp.cuh"
 
-/* A slice's indices are either one Diagonal for each step; or 16-bit distances from a base for the near
- * entries, which come first, and then columns for the far ones. */
+/* A slice's indices are 16-bit distances from a base for the near entries, which come first, and then columns
+ * for the far ones. Or they are one Diagonal for each step, and then every lane has a place at every step. */
 struct alignas(16) Slice {
     static constexpr int BASE_UNIT = 16;
 
-    uint64_t values_at : 44;
-    uint64_t diagonals : 6;   /* 0 if it has near and far entries */
-    uint64_t lines : 14;      /* its entries, in 32s, rounded up */
+    uint64_t values_at : 40;
+    uint64_t diagonals : 8;   /* 0 if it has near and far entries */
+    uint64_t value_rows : 8;  /* its values, in 32s, rounded up */
+    uint64_t index_lines : 8; /* its indices, in 128 bytes, rounded up */
     uint64_t indices_at : 37; /* in pairs of words */
     uint64_t base : 27;       /* in BASE_UNITs */
 };

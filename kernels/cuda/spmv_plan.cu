@@ -194,10 +194,10 @@ __global__ void __launch_bounds__(THREADS) measure_kernel(const Planner planner)
     const int entries = warp_total(lane.share_of(lane.length));
     const int found =
         __any_sync(ALL_LANES, is_in_tiles) ? 0 : walk_diagonals(planner, lane, [](int, Diagonal) {});
-    const int diagonals = 4 * found <= entries ? found : 0;
+    const int diagonals = 4 * found * WARP <= 5 * entries ? found : 0;
     const int base = diagonals ? 0 : choose_base(planner, lane);
     const int near = warp_total<int>(lane.counts().near);
-    const int sizes[PARTS] = {entries,
+    const int sizes[PARTS] = {diagonals ? diagonals * WARP : entries,
                               diagonals ? diagonals
                                         : ceil_div(static_cast<int>(far_start(near)) + entries - near, 2),
                               warp_total(tiles.for_blocks),
@@ -209,8 +209,11 @@ __global__ void __launch_bounds__(THREADS) measure_kernel(const Planner planner)
         is_in_tiles ? LaneCounts{LaneCounts::IN_TILES, 0} : lane.counts();
     if (lane_index() != 0)
         return;
-    planner.layout.slices[lane.slice] = {0, static_cast<uint64_t>(diagonals),
-                                         static_cast<uint64_t>(ceil_div(entries, WARP)), 0,
+    planner.layout.slices[lane.slice] = {0,
+                                         static_cast<uint64_t>(diagonals),
+                                         static_cast<uint64_t>(ceil_div(sizes[VALUES], WARP)),
+                                         static_cast<uint64_t>(ceil_div(sizes[INDICES], 16)),
+                                         0,
                                          static_cast<uint64_t>(base)};
 #pragma unroll
     for (int part = 0; part < PARTS; part++)
@@ -312,18 +315,13 @@ __global__ void __launch_bounds__(THREADS)
 
     const Slice slice = planner.layout.slices[lane.slice];
     const auto *diagonals = reinterpret_cast<const Diagonal *>(planner.layout.indices + slice.indices_at);
-    unsigned next = 0;
 
     packed += slice.values_at;
     if (!slice.diagonals)
         walk_entries(planner, lane, slice,
                      [&](int64_t entry, unsigned place, unsigned, bool) { packed[place] = values[entry]; });
-    for (int step = 0; step < slice.diagonals; step++) {
-        const unsigned lanes = diagonals[step].lanes, place = claim_places(lanes, next);
-
-        if (has_lane(lanes))
-            packed[place] = values[lane.begin++];
-    }
+    for (int step = 0; step < slice.diagonals; step++)
+        packed[step * WARP + lane_index()] = has_lane(diagonals[step].lanes) ? values[lane.begin++] : Word{};
 }
 
 /* Long rows get enough lanes to stay in slices. A small matrix is bound by latency and not by bytes, so it
@@ -379,7 +377,8 @@ spx_status build_pattern(context *context, plan *plan, void *owner, void *payloa
     layout.block_tiles = static_cast<int32_t>(totals[BLOCK_TILES]);
     layout.warp_tiles = static_cast<int32_t>(totals[WARP_TILES]);
     layout.is_mostly_diagonal = 2 * totals[DIAGONAL_SLICES] > layout.slice_count;
-    SPX_TRY(PLAN_ALLOCATE(context, plan, layout.indices, totals[INDICES]));
+    SPX_TRY(PLAN_ALLOCATE(context, plan, layout.indices, totals[INDICES] + 1));
+    SPX_TRY(context_zero(context, layout.indices, (totals[INDICES] + 1) * sizeof *layout.indices));
     SPX_TRY(PLAN_ALLOCATE(context, plan, layout.tiles, totals[BLOCK_TILES] + totals[WARP_TILES]));
     out = {layout, totals[VALUES], nullptr, static_cast<int32_t>(totals[SPLIT_ROWS])};
     SPX_TRY(PLAN_ALLOCATE(context, plan, out.split_rows, out.split_row_count));
@@ -404,7 +403,9 @@ spx_status build_matrix(context *context, plan *plan, void *owner, void *payload
 
     SPX_TRY(pattern_plan(context, a.pattern, PATTERN_SPMV, &pattern_type, &out.pattern));
     SPX_TRY(plan_depend(plan, out.pattern));
-    SPX_TRY(plan_allocate(context, plan, out.pattern->sliced_entries, size, &out.values));
+    SPX_TRY(plan_allocate(context, plan, out.pattern->sliced_entries + 1, size, &out.values));
+    SPX_TRY(
+        context_zero(context, static_cast<char *>(out.values) + out.pattern->sliced_entries * size, size));
     return (size == 2   ? pack<uint16_t>
             : size == 4 ? pack<uint32_t>
             : size == 8 ? pack<uint2>
