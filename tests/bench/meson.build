@@ -1,5 +1,5 @@
 bench_sources = files('check.c', 'csr.c', 'csr_load.c', 'cupy.c', 'options.c', 'timing.c', 'values.c')
-bench_args = ['-DSPX_BENCH_SOURCES="@0@"'.format(meson.current_source_dir()), '-fcx-limited-range']
+bench_args = ['-DSPX_BENCH_SOURCES="@0@"'.format(meson.current_source_dir())]
 bench_dependencies = [harness, spx_families, spx_io, openmp]
 
 if has_cuda

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-#define FOR_ROW(k, a, i) for (int64_t k = (a)->offsets[i]; k < (a)->offsets[(i) + 1]; k++)
+#define FOR_ROW(k, a, i) for (int64_t k = (a)->offsets[i]; (k) < (a)->offsets[(i) + 1]; (k)++)
 
 static const struct csr *sparse(const struct trial *trial, int slot)
 {

@@ -45,7 +45,7 @@ static spx_status stage(size_t bytes, char **out)
     static void *staging;
     static size_t staging_bytes;
 
-    if (bytes > staging_bytes) {
+    if (!staging || bytes > staging_bytes) {
         cudaFreeHost(staging);
         staging = NULL;
         staging_bytes = 0;
