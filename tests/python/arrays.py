@@ -124,6 +124,7 @@ class Csr:
         numbers = Csr.from_scipy(move(self.with_values(np.arange(1.0, self.nnz + 1)).scipy()))
         return numbers.with_values(self.values[numbers.values.astype(np.int64) - 1])
 
+    @cached_property
     def transposed(self) -> "Csr":
         return self.moved(lambda a: a.T)
 

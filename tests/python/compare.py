@@ -67,7 +67,7 @@ def assert_result(got: Csr | Dense, wanted: Near | Csr | Dense | np.ndarray, wha
     if isinstance(got, Csr):
         assert_all(got.offsets == model.offsets, f"{what}: offsets", got.offsets, model.offsets)
         assert_all(got.cols == model.cols, f"{what}: columns", got.cols, model.cols)
-    elif min(got.shape[-2:], default=0) > 1 and len(got.shape) > 1:
+    elif len(got.shape) > 1:
         assert got.order == model.order, f"{what}: the order is {got.order}, but should be {model.order}"
     good = near_values(got.values, wanted) if isinstance(wanted, Near) else same_values(got.values, model.values)
     assert_all(good, f"{what}: values", got.values, model.values)

@@ -1,4 +1,8 @@
-"""A connection and a random generator for each test."""
+"""A connection and a random generator for each test.
+
+`-k cpu` or `-k cuda` picks a backend, and `-k "spmm and ladder"` an op and a structure. With pytest-xdist's `-n`,
+each worker has its own daemon.
+"""
 
 from collections.abc import Iterator
 from contextlib import closing

@@ -20,7 +20,7 @@ def after(trans: str, a: Any) -> Any:
     if trans == "plain":
         return a
     if isinstance(a, Csr):
-        return (a if trans == "transpose" else a.with_values(conjugated(a.values))).transposed()
+        return a.transposed if trans == "transpose" else a.transposed.with_values(conjugated(a.transposed.values))
     return (a if trans == "transpose" else conjugated(a)).swapaxes(-1, -2)
 
 

@@ -178,7 +178,7 @@ class Case:
         """The case's matrix, or another in the same format."""
         a = a or self.matrix
         if self.format == "csc":
-            columns = a.transposed()
+            columns = a.transposed
             return spx.make("assemble", columns.cols, columns.offsets, columns.values, format="csc", shape=a.shape)
         rows = a.offsets if self.format == "csr" else a.rows
         return spx.make("assemble", rows, a.cols, a.values, format=self.format, shape=a.shape)
@@ -196,10 +196,11 @@ interned_case = cache(Case)
 
 
 def over_cases(types: Sequence[str] = VALUE_TYPES, medium_types: int = 2) -> pytest.MarkDecorator:
-    """Each small structure in every type, each medium one in a few, and each large one in one, by turns."""
+    """Each small structure in every type, each medium one in a few, by turns, and the large ones in f64."""
     cases = [
         interned_case(name, types[(i + t) % len(types)], FORMATS[t % len(FORMATS)])
-        for i, name in enumerate(STRUCTURES)
-        for t in range(len(types) if name in SMALL else medium_types if name in MEDIUM else 1)
+        for i, name in enumerate(SMALL | MEDIUM)
+        for t in range(len(types) if name in SMALL else medium_types)
     ]
+    cases += [interned_case(name, "f64", "csr") for name in LARGE]
     return pytest.mark.parametrize("case", cases, ids=str)

@@ -48,6 +48,11 @@ def test_sparse_arithmetic(spx, rng, case):
             spx.check(arithmetic(op, pattern, a.at(pattern.keys), b.at(pattern.keys)), op, resident, other)
 
 
+def giver_of_order(a: Dense, b: Dense) -> Dense:
+    full = [x for x in (a, b) if len(x.shape) > 1 and 1 not in x.shape[-2:]]
+    return full[0] if full else a if len(a.shape) >= len(b.shape) else b
+
+
 @every_type
 @pytest.mark.parametrize("op", ARITHMETIC)
 def test_dense_arithmetic(spx, rng, name, op):
@@ -57,8 +62,7 @@ def test_dense_arithmetic(spx, rng, name, op):
         for shape in sorted(shapes):
             b = Dense(random_values(rng, shape, TYPES[name], (0.0,)), str(rng.choice(ORDERS[: max(len(shape), 1)])))
             spx.check(arithmetic(op, a, a.values, b.values), op, resident, b)
-            if len(shape) < 2 or 1 in shape[-2:] and 1 not in a.shape[-2:] and len(shape) < len(a.shape):
-                spx.check(arithmetic(op, a, b.values, a.values), op, b, resident)
+            spx.check(arithmetic(op, giver_of_order(b, a), b.values, a.values), op, b, resident)
         spx.check(arithmetic(op, a, a.values, a.values), op, resident, resident, out=resident)
     column, row = (random_values(rng, shape, TYPES[name]) for shape in [(2, 19, 1), (23,)])
     spx.check(arithmetic(op, Dense(column), column, row), op, column, row)

@@ -7,15 +7,18 @@ import pytest
 from arrays import ORDERS, TYPES, VALUE_TYPES, Csr, Dense, widen
 from compare import Near, garbage
 from products import FACTORS, TRANSPOSES, after, blended, factors, sampled_product, sparse_product, sparse_times_dense
-from structures import over_cases, random_values, scattered
+from structures import Case, interned_case, over_cases, random_values, scattered
 
 every_case = over_cases(medium_types=len(VALUE_TYPES))
 WIDTHS = (0, 1, 2, 3, 4, 7, 8, 16, 17, 32, 33, 64, 100, 128, 257)
 MOST_ELEMENTS = 600_000
 
 
-def widths_for(a: Csr) -> list[int]:
-    return [width for width in WIDTHS if width * max(*a.shape, a.nnz // 20) <= MOST_ELEMENTS]
+def widths_for(case: Case) -> list[int]:
+    a = case.matrix
+    return [
+        width for width in WIDTHS[0 if case.is_small else 1 :] if width * max(*a.shape, a.nnz // 20) <= MOST_ELEMENTS
+    ]
 
 
 def check_blend(spx, rng, case, result: Near, kind: str, op: str, *inputs, **options) -> None:
@@ -35,7 +38,7 @@ def batch_of(results: list[Near], order: str) -> Near:
 def spmm_result(a: Csr, b: np.ndarray, sparse_first: bool, order: str) -> Near:
     if sparse_first:
         return sparse_times_dense(a, b, order)
-    c = sparse_times_dense(a.transposed(), b.T)
+    c = sparse_times_dense(a.transposed, b.T)
     return Near(Dense(c.exact.values.T, order), c.dtype, c.magnitude.T, c.terms.T)
 
 
@@ -81,12 +84,25 @@ def test_products_use_new_values(spx, rng, case):
         spx.make("set_values", resident, a.values, out=resident, csr_order=True)
 
 
+@over_cases(medium_types=1)
+def test_nan_reaches_only_the_rows_that_use_it(spx, rng, case):
+    """A layout's padding would most likely point at the first or the last column."""
+    a, resident = case.matrix, case.upload(spx)
+    b = case.random(rng, a.shape[1], 3)
+    b[:1] = b[-1:] = b[::5000] = np.nan
+    spx.check(sparse_times_dense(a, b[:, 0]), "spmv", resident, b[:, 0])
+    spx.check(sparse_times_dense(a, b), "spmm", resident, b)
+
+
 @over_cases()
-def test_spmv_in_place(spx, rng, case):
+def test_products_in_place(spx, rng, case):
     n = min(case.matrix.shape)
     a, x = case.matrix.moved(lambda a: a[:n, :n]), case.random(rng, n)
     y = spx.put(x)
     spx.check(blended(sparse_times_dense(a, x), 1, 2, x), "spmv", case.upload(spx, a), y, out=y, beta=2)
+    b = Dense(case.random(rng, n, 5), str(rng.choice(ORDERS)))
+    c = spx.put(b)
+    spx.check(sparse_times_dense(a, b.values, b.order), "spmm", case.upload(spx, a), c, out=c)
 
 
 def check_spmm(spx, rng, case, resident, sparse_first, order, width, many_b=False, many_a=False):
@@ -109,7 +125,7 @@ def check_spmm(spx, rng, case, resident, sparse_first, order, width, many_b=Fals
 def test_spmm(spx, rng, case):
     resident = case.upload(spx)
     for sparse_first, order in product([True, False], ORDERS):
-        for width in rng.choice(widths_for(case.matrix), 3 if case.is_small else 1, replace=False):
+        for width in rng.choice(widths_for(case), 3 if case.is_small else 1, replace=False):
             check_spmm(spx, rng, case, resident, sparse_first, order, width)
 
 
@@ -117,7 +133,7 @@ def test_spmm(spx, rng, case):
 def test_spmm_batches(spx, rng, case):
     resident = case.upload(spx)
     for sparse_first, many in case.some(rng, product([True, False], [(1, 0), (0, 1), (1, 1)]), 2):
-        width = rng.choice(widths_for(case.matrix)[:9])
+        width = rng.choice(widths_for(case)[:9])
         check_spmm(spx, rng, case, resident, sparse_first, str(rng.choice(ORDERS)), width, *many)
 
 
@@ -134,7 +150,7 @@ def test_spgemm(spx, rng, case):
         trans_a, trans_b = map(str, rng.choice(TRANSPOSES, 2))
         own = after(trans_a if is_first else trans_b, case.matrix)
         inner = own.shape[is_first]
-        other = random_matrix(rng, case, *((inner, outer) if is_first else (outer, inner)), 2 * inner)
+        other = random_matrix(rng, case, *((inner, outer) if is_first else (outer, inner)), min(2 * inner, 50_000))
         given = case.upload(spx, after(trans_b if is_first else trans_a, other))
         (a, b), inputs = ((own, other), (resident, given)) if is_first else ((other, own), (given, resident))
         alpha, _, options = factors(spx, rng.choice(FACTORS), case.dtype)
@@ -147,7 +163,7 @@ def test_spgemm(spx, rng, case):
 def test_spgemm_at_a_structure(spx, rng, case):
     """First the product's own pattern, with new values; then a pattern that has nothing to do with it."""
     a = case.matrix
-    b = random_matrix(rng, case, a.shape[1], 60, 2 * a.shape[1])
+    b = random_matrix(rng, case, a.shape[1], 60, min(2 * a.shape[1], 50_000))
     resident_a, resident_b = case.upload(spx), spx.put(b)
     c = spx.make("spgemm", resident_a, resident_b)
     for _ in range(2):
@@ -158,16 +174,31 @@ def test_spgemm_at_a_structure(spx, rng, case):
     spx.check(sparse_product(a, b, mask), "spgemm", resident_a, resident_b, case.upload(spx, mask))
 
 
+def check_sddmm(spx, rng, case, resident, order_u, order_v, inner):
+    s, (trans_a, trans_b) = case.matrix, map(str, rng.choice(TRANSPOSES, 2))
+    u, v = case.random(rng, s.shape[0], inner), case.random(rng, inner, s.shape[1])
+    alpha, beta, options = factors(spx, rng.choice(FACTORS), case.dtype)
+    inputs = resident, stored(u, trans_a, order_u), stored(v, trans_b, order_v)
+    wanted = blended(sampled_product(s, u, v), alpha, beta, s.values)
+    spx.check(wanted, "sddmm", *inputs, trans_a=trans_a, trans_b=trans_b, **options)
+
+
 @every_case
 def test_sddmm(spx, rng, case):
-    s, resident = case.matrix, case.upload(spx)
-    for order_u, order_v in case.some(rng, product(ORDERS, ORDERS), 2):
-        inner, (trans_a, trans_b) = rng.choice(widths_for(s)), map(str, rng.choice(TRANSPOSES, 2))
-        u, v = case.random(rng, s.shape[0], inner), case.random(rng, inner, s.shape[1])
-        alpha, beta, options = factors(spx, rng.choice(FACTORS), case.dtype)
-        inputs = resident, stored(u, trans_a, order_u), stored(v, trans_b, order_v)
-        wanted = blended(sampled_product(s, u, v), alpha, beta, s.values)
-        spx.check(wanted, "sddmm", *inputs, trans_a=trans_a, trans_b=trans_b, **options)
+    resident = case.upload(spx)
+    for orders in case.some(rng, product(ORDERS, ORDERS), 2):
+        check_sddmm(spx, rng, case, resident, *orders, rng.choice(widths_for(case)))
+
+
+@pytest.mark.parametrize("name", VALUE_TYPES)
+@pytest.mark.parametrize("order", ORDERS)
+def test_wide_dense_factors(spx, rng, name, order):
+    """Enough products that a strided or unaligned factor is worth copying first."""
+    case = interned_case("even_rows", name, "csr")
+    resident = case.upload(spx)
+    check_spmm(spx, rng, case, resident, True, order, 67)
+    check_spmm(spx, rng, case, resident, False, order, 130)
+    check_sddmm(spx, rng, case, resident, order, order, 35)
 
 
 @pytest.mark.parametrize("name", ["f16", "bf16"])

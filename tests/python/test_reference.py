@@ -1,7 +1,8 @@
-"""docs/ops.md says what the op table says. Run this file as a script to bring the page up to date."""
+"""The reference pages say what the code does. Run this file as a script to bring docs/ops.md up to date."""
 
 import os
 import re
+import struct
 import subprocess
 from pathlib import Path
 
@@ -26,6 +27,14 @@ def test_the_daemon_serves_the_types_on_the_page(spx):
         bits = sum(1 << i for i, cell in enumerate(cells) if cell == "yes")
         promised |= dict.fromkeys(re.findall(r"`(\w+)`", ops), bits)
     assert promised == {op["name"]: op["dtypes"] for op in spx.report["ops"] if op["dtypes"]}
+
+
+def test_the_example_of_the_protocol_runs(spx):
+    example, requests = re.search(r"```python\n(.*?)```", PAGE.with_name("protocol.md").read_text(), re.DOTALL), []
+    exec(example.group(1), {"send": requests.append, "pack": struct.pack})
+    for request in requests[1:]:  # the fixture has said hello
+        spx.send_frame(request)
+    assert spx.wait()[-3:] == [{"nnz": [2]}, None, struct.pack("<2d", 60, 60)]
 
 
 if __name__ == "__main__":

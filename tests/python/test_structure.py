@@ -129,7 +129,7 @@ def test_diagonal(spx, case):
     keys = diagonal << 32 | diagonal
     spx.check(a.at(keys), "diagonal", resident)
     spx.check(a.positions(keys), "diagonal_positions", resident)
-    spx.check(a.transposed().positions(keys), "diagonal_positions", resident, format="csc")
+    spx.check(a.transposed.positions(keys), "diagonal_positions", resident, format="csc")
 
 
 def selections(rng, n: int) -> list[np.ndarray | None]:

@@ -4,8 +4,8 @@ from itertools import product
 
 import numpy as np
 import pytest
-from arrays import TYPES, VALUE_TYPES, Csr, Dense
-from compare import assert_result, garbage
+from arrays import TYPES, VALUE_TYPES, Csr, Dense, widen
+from compare import Near, assert_result, garbage
 from products import sparse_times_dense
 from structures import FORMATS, dense_arrays, index_arrays, over_cases, random_values
 from wire import Failure
@@ -37,7 +37,7 @@ def test_assemble_and_set_values(spx, rng, case):
 
 @over_cases()
 def test_values_for_the_result_of_an_op_come_in_csr_order(spx, rng, case):
-    a = case.matrix.transposed().with_values(case.random(rng, case.matrix.nnz))
+    a = case.matrix.transposed.with_values(case.random(rng, case.matrix.nnz))
     spx.check(a, "set_values", spx.make("transpose", case.upload(spx)), a.values)
 
 
@@ -100,6 +100,11 @@ def test_a_shared_array_is_an_operand_and_an_output(spx, rng, name):
         assert_result(Dense(host_y), sparse_times_dense(a, host_x), "spmv")
         spx.call("gather", y, x, spx.put(np.arange(n)[::-1]))
         assert_result(Dense(host_y), host_x[::-1], "gather")
+        spx.call("axpby", y, x, beta=-1)
+        difference = widen(host_x) - widen(host_x[::-1])
+        assert_result(Dense(host_y), Near(Dense(difference), dtype, abs(difference)), "axpby")
+        squares = np.asarray((abs(widen(host_x)) ** 2).sum())
+        spx.check(Near(Dense(squares), dtype, squares, n), "dot", x, x)
 
 
 def test_a_failure_poisons_its_output_until_it_is_overwritten(spx):
@@ -109,5 +114,5 @@ def test_a_failure_poisons_its_output_until_it_is_overwritten(spx):
         spx.wait()
     with pytest.raises(Failure) as later:
         spx.call("copy", spx.new(), out)
-    assert later.value.status == first.value.status and first.value.message in later.value.message
+    assert later.value.status == first.value.status and later.value.message.endswith(first.value.message)
     spx.check(x[3:], "gather", x, np.array([3]), out=out)

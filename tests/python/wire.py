@@ -53,11 +53,14 @@ class Client:
 
     # Frames
 
-    def send(self, op: str, *operands: Resident | None, **options: Any) -> None:
-        """Queues a request for the next flush or wait."""
-        self.pending.append(next(self.sequences))
-        frame = msgpack.packb([self.pending[-1], op, [x and x.id for x in operands], options], default=encode)
+    def send_frame(self, request: list[Any]) -> None:
+        """Queues it for the next flush or wait."""
+        frame = msgpack.packb(request, default=encode)
         self.unsent += struct.pack("<I", len(frame)) + frame
+        self.pending.append(request[0])
+
+    def send(self, op: str, *operands: Resident | None, **options: Any) -> None:
+        self.send_frame([next(self.sequences), op, [x and x.id for x in operands], options])
 
     def flush(self) -> None:
         self.socket.sendall(self.unsent)
