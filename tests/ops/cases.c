@@ -58,7 +58,8 @@ const struct op_case op_cases[] = {
     {"A^H", OP_SPMV, {"A", "(m)?"}, AH, .every_dtype = true},
     {"vendor", OP_SPMV, {"A", "(n)?"}, .vendor = true, .every_dtype = true},
     {"vendor, A^T", OP_SPMV, {"A", "(m)?"}, .before = "(n)??", FACTORS, AT, .vendor = true},
-    {"batch", OP_SPMV, {"A", "(3 n)?"}},
+    {"a batch of 3", OP_SPMV, {"A", "(3 n)?"}},
+    {"a batch of 11", OP_SPMV, {"A", "(11 n)?"}},
     {"value sets", OP_SPMV, {"A", "(n)?", "(2 z)?"}},
 
     {"A B", OP_SPMM, {M, "[1 2; 3 4; 5 6]"}, {"[11 14; 9 12]"}},
@@ -79,6 +80,7 @@ const struct op_case op_cases[] = {
     {"4 columns", OP_SPMM, {"A", "(n 4)?"}, .before = "(m 4)??", FACTORS},
     {"16 columns", OP_SPMM, {"A", "(n 16)?"}},
     {"131 columns", OP_SPMM, {"A", "(n 131)?"}},
+    {"131 columns, column-major", OP_SPMM, {"A", "col(n 131)?"}},
     {"A^H, column-major", OP_SPMM, {"A", "col(m 3)?"}, AH},
     {"dense times sparse", OP_SPMM, {"(3 m)?", "A"}},
     {"batch", OP_SPMM, {"A", "(2 n 2)?", "(2 z)?"}},
@@ -106,6 +108,7 @@ const struct op_case op_cases[] = {
     {"single precision", OP_SDDMM, {"(64 64){1}", "(64 2)[" FINE " -1]", "(2 64)[1]"}, {"(64 64){0x1p-20}"}, SINGLE},
     {"inner size 3", OP_SDDMM, {"A", "col(m 3)?", "(3 n)?"}, FACTORS},
     {"inner size 16", OP_SDDMM, {"A", "(m 16)??", "(n 16)?"}, BH},
+    {"inner size 131, strided", OP_SDDMM, {"A", "col(m 131)?", "(131 n)?"}},
     {"inner size 131", OP_SDDMM, {"A", "(m 131)??", "(n 131)?"}, BT},
 
     {"the union", OP_ADD, {"{6 1 - 5}", "{3 - 2 0}"}, {"{9 1 2 5}"}},

@@ -10,12 +10,15 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_SLOTS = 4096, PATIENCE_S = 300, EXIT_SKIPPED = 77 };
+enum { MOST_SLOTS = 4096, MOST_RESTARTS = 5, PATIENCE_S = 300, EXIT_SKIPPED = 77 };
 
 spx_client *client, *reference;
 bool is_wrapped;
 
 static struct test_daemon tested_daemon, reference_daemon;
+static const char *tested_backend, *limit;
+static char wrapper[1024];
+static int restarts;
 static spx_object *slots[MOST_SLOTS];
 static size_t slots_used;
 
@@ -127,6 +130,36 @@ const char *fixture_refusal(spx_status submitted, spx_status wanted, const char 
     return text;
 }
 
+/* Daemons ***********************************************************************************************/
+
+spx_client *fixture_connect(void)
+{
+    return test_daemon_connect(&tested_daemon, NULL);
+}
+
+static spx_client *start(struct test_daemon *daemon, const char *backend)
+{
+    const char *const options[] = {"--no-cache", limit ? "--memory-limit" : NULL, limit, NULL};
+
+    /* compute-sanitizer fails a program that never calls CUDA. */
+    setenv("SPX_TEST_WRAPPER",
+           strstr(wrapper, "compute-sanitizer") && strcmp(backend, "cpu") == 0 ? "" : wrapper, 1);
+    if (test_daemon_start(daemon, backend, options))
+        return test_daemon_connect(daemon, NULL);
+    fprintf(stderr, "the %s daemon did not start\n", backend);
+    return NULL;
+}
+
+static bool stop(struct test_daemon *daemon, spx_client *own)
+{
+    spx_client_destroy(own);
+
+    const int status = test_daemon_fini(daemon);
+    if (status != 0)
+        fprintf(stderr, "a daemon exited with status %d\n", status);
+    return status == 0;
+}
+
 /* Tests *************************************************************************************************/
 
 static void give_up(int signal)
@@ -138,12 +171,17 @@ static void give_up(int signal)
     _exit(EXIT_FAILURE);
 }
 
-/* A test that failed has left its objects, and perhaps failures that nobody has waited for. */
+/* A test that failed has left its objects, perhaps failures that nobody has waited for, perhaps no daemon. */
 static void begin_test(void)
 {
     alarm(PATIENCE_S);
     fixture_clear();
-    spx_client_wait(client);
+
+    const spx_status status = spx_client_wait(client);
+    if ((status == SPX_ERR_CONNECTION || status == SPX_ERR_DEVICE_LOST) && restarts++ < MOST_RESTARTS) {
+        stop(&tested_daemon, client);
+        client = start(&tested_daemon, tested_backend);
+    }
 }
 
 static void end_test(void)
@@ -159,36 +197,6 @@ TCase *fixture_add_case(Suite *suite, const char *name)
     tcase_add_checked_fixture(tcase, begin_test, end_test);
     suite_add_tcase(suite, tcase);
     return tcase;
-}
-
-/* Daemons ***********************************************************************************************/
-
-spx_client *fixture_connect(void)
-{
-    return test_daemon_connect(&tested_daemon, NULL);
-}
-
-static spx_client *start(struct test_daemon *daemon, const char *backend)
-{
-    const char *wrapper = getenv("SPX_TEST_WRAPPER");
-
-    /* It fails a program that never calls CUDA. */
-    if (wrapper && strstr(wrapper, "compute-sanitizer") && strcmp(backend, "cpu") == 0)
-        unsetenv("SPX_TEST_WRAPPER");
-    if (test_daemon_start(daemon, backend, (const char *[]){"--no-cache", NULL}))
-        return test_daemon_connect(daemon, NULL);
-    fprintf(stderr, "the %s daemon did not start\n", backend);
-    return NULL;
-}
-
-static bool stop(struct test_daemon *daemon, spx_client *own)
-{
-    spx_client_destroy(own);
-
-    const int status = test_daemon_fini(daemon);
-    if (status != 0)
-        fprintf(stderr, "a daemon exited with status %d\n", status);
-    return status == 0;
 }
 
 static void print_request_count(void)
@@ -215,12 +223,12 @@ static bool run_suite(Suite *suite)
     srunner_free(runner);
     fixture_clear();
     print_request_count();
-    return failures == 0;
+    return failures == 0 && restarts == 0;
 }
 
-int fixture_run(int argc, char **argv, Suite *(*create_suite)(bool on_gpu))
+int fixture_run(int argc, char **argv, const char *memory_limit, Suite *(*create_suite)(void))
 {
-    const char *backend = argc > 1 ? argv[1] : "cpu", *wrapper = getenv("SPX_TEST_WRAPPER");
+    const char *backend = argc > 1 ? argv[1] : "cpu", *wrapping = getenv("SPX_TEST_WRAPPER");
     const bool on_gpu = strcmp(backend, "cuda") == 0;
 
     if (on_gpu && !test_gpu_is_present()) {
@@ -228,12 +236,16 @@ int fixture_run(int argc, char **argv, Suite *(*create_suite)(bool on_gpu))
         return EXIT_SKIPPED;
     }
     setvbuf(stdout, NULL, _IOLBF, 0);
-    is_wrapped = wrapper && *wrapper;
-    client = start(&tested_daemon, backend);
+    is_wrapped = snprintf(wrapper, sizeof wrapper, "%s", wrapping ? wrapping : "") > 0;
+    limit = memory_limit;
+    client = start(&tested_daemon, tested_backend = backend);
     reference = on_gpu ? start(&reference_daemon, "cpu") : NULL;
 
-    bool passed = client && (reference || !on_gpu) && run_suite(create_suite(on_gpu));
+    bool passed = client && (reference || !on_gpu);
+    Suite *suite = passed ? create_suite() : NULL;
+
+    passed &= !suite || run_suite(suite);
     passed &= stop(&tested_daemon, client);
     passed &= stop(&reference_daemon, reference);
-    return passed ? EXIT_SUCCESS : EXIT_FAILURE;
+    return !passed ? EXIT_FAILURE : suite ? EXIT_SUCCESS : EXIT_SKIPPED;
 }

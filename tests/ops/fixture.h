@@ -19,8 +19,8 @@ extern bool is_wrapped;
     } while (0)
 
 /* Starts the daemons for the backend that the command line names, runs the suite, and gives the exit status.
- */
-int fixture_run(int argc, char **argv, Suite *(*create_suite)(bool on_gpu));
+ * `memory_limit` may be NULL. A NULL suite counts as skipped. */
+int fixture_run(int argc, char **argv, const char *memory_limit, Suite *(*create_suite)(void));
 TCase *fixture_add_case(Suite *suite, const char *name);
 
 /* Another client of the daemon under test, which the caller destroys. */

@@ -2,9 +2,9 @@
  */
 #include "tests/ops/cases.h"
 
-static Suite *create_suite(bool on_gpu)
+static Suite *create_suite(void)
 {
-    Suite *suite = suite_create(on_gpu ? "ops-cuda" : "ops-cpu");
+    Suite *suite = suite_create(reference ? "ops-cuda" : "ops-cpu");
 
     add_case_tests(suite);
     add_rule_tests(suite);
@@ -14,5 +14,5 @@ static Suite *create_suite(bool on_gpu)
 
 int main(int argc, char **argv)
 {
-    return fixture_run(argc, argv, create_suite);
+    return fixture_run(argc, argv, "2G", create_suite);
 }

@@ -14,10 +14,10 @@ LENGTH(full, INT32_MAX)
 LENGTH(gappy, row<3 || row> 60 || random % 3 == 0 ? 0 : random % 40)
 LENGTH(one_row, row == 2 ? INT32_MAX : 0)
 LENGTH(thin, random % 4)
-LENGTH(nine, 9)
+LENGTH(band, row % 50 == 3 ? 4 : 5)
 LENGTH(mesh, 4 + random % 4)
-LENGTH(skewed, row % 401 == 7 ? 20000 >> row / 401 : row % 97 == 0 ? 255 + row / 97 : 30 + random % 70)
-LENGTH(hubs, row % 9973 == 1 ? 4095 + row / 9973 : random % 64 == 0 ? random % 200 : random % 3)
+LENGTH(skewed, row % 401 == 7 ? 20000 >> row / 401 : row % 97 == 0 ? 511 + row / 97 : 30 + random % 30)
+LENGTH(hubs, row % 99991 == 1 ? 4096 + row / 99991 : random % 256 == 0 ? random % 200 : random % 3)
 LENGTH(ramp, row)
 
 const struct sample samples[SAMPLES] = {
@@ -31,11 +31,11 @@ const struct sample samples[SAMPLES] = {
     {"one column holds everything", 257, 1, full},
     {"full", 33, 33, full},
 
-    {"banded", 20011, 20011, nine, .reach = 12},
-    {"mesh", 70001, 70001, mesh, .reach = 300, .has_far_columns = true},
+    {"banded", 20011, 20011, band, .reach = 2},
+    {"mesh", 80021, 80021, mesh, .reach = 300, .has_far_columns = true},
     {"skewed", 2003, 40009, skewed},
     {"tall", 300007, 70001, thin},
-    {"graph", 50021, 50021, hubs},
+    {"graph", 270001, 270001, hubs},
     {"every length", 300, 523, ramp},
 };
 
@@ -58,7 +58,7 @@ double complex sample_number(uint64_t seed, uint64_t i)
 /* One column from each of `length` equal stretches of the row's range, so they rise. */
 static int64_t add_row(const struct sample *sample, int32_t row, uint64_t seed, struct value *a, int64_t p)
 {
-    const bool is_near = sample->reach && !(sample->has_far_columns && row % 1000 < 40);
+    const bool is_near = sample->reach > 0;
     const int64_t first = is_near ? SPX_MAX_OF(row - sample->reach, 0) : 0;
     const int64_t width =
         (is_near ? SPX_MIN_OF(row + sample->reach + 1, sample->cols) : sample->cols) - first;
@@ -73,6 +73,10 @@ static int64_t add_row(const struct sample *sample, int32_t row, uint64_t seed, 
             (int32_t)(first + begin + sample_random(seed + 100, (uint64_t)(p + k)) % (end - begin));
         value_set(a, p + k, sample_number(seed + 200, (uint64_t)(p + k)));
     }
+    if (a && sample->has_far_columns && row % 3 == 0)
+        a->cols[p] /= 8;
+    if (a && sample->has_far_columns && row % 5 == 0)
+        a->cols[p + length - 1] += (sample->cols - 1 - a->cols[p + length - 1]) / 8 * 7;
     return length;
 }
 

@@ -9,7 +9,7 @@ struct sample {
     int32_t rows, cols;
     int32_t (*length)(int32_t row, int64_t random); /* of a row, at most */
     int32_t reach;        /* how far from the diagonal its columns lie; 0 is anywhere */
-    bool has_far_columns; /* some rows reach further than 16 bits can say */
+    bool has_far_columns; /* some rows also reach further than 16 bits can say */
 };
 
 enum { AWKWARD_SAMPLES = 9, SAMPLES = AWKWARD_SAMPLES + 6 };

@@ -244,7 +244,8 @@ static const char *try_generated(const struct op_case *c, struct inputs *inputs)
     return wrong;
 }
 
-/* Where time is short a case takes one type on each sample, and so meets them all over the samples. */
+/* Where time is short a case takes one type on each sample, and so meets them all over the samples.
+ * Under a wrapper it also takes only a third of the awkward ones. */
 static bool takes_dtype(int case_index, int sample_index, spx_dtype dtype)
 {
     const struct op_case *c = &op_cases[case_index];
@@ -253,6 +254,8 @@ static bool takes_dtype(int case_index, int sample_index, spx_dtype dtype)
     spx_dtype dtypes[SPX_VALUE_DTYPES];
     const int count = dtypes_of(c, dtypes);
 
+    if (is_wrapped && !is_medium && (case_index + sample_index) % 3 != 0)
+        return false;
     for (int d = 0; d < count; d++)
         if (dtypes[d] == dtype && (takes_all || d == sample_index % count))
             return true;

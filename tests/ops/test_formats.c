@@ -96,7 +96,7 @@ static spx_sparse nth_layout(int n)
 
 START_TEST(samples_go_in_and_out)
 {
-    const int trips = is_wrapped || _i >= AWKWARD_SAMPLES ? 3 : 12;
+    const int trips = is_wrapped ? 1 : _i >= AWKWARD_SAMPLES ? 3 : 12;
 
     for (int n = _i; n < _i + trips; n++) {
         const struct value *a = sample_matrix(&samples[_i], (spx_dtype)((n + _i) % SPX_VALUE_DTYPES), 1);
@@ -130,12 +130,12 @@ START_TEST(the_first_bad_index_of_many_is_named)
 {
     struct value *a = sample_matrix(&samples[AWKWARD_SAMPLES], SPX_F32, 1);
 
-    for (int64_t p = 123457; p < a->count; p += 1001)
+    for (int64_t p = 54321; p < a->count; p += 1001)
         a->cols[p] = INT32_MAX;
 
     const spx_sparse host = laid_out(a, (spx_sparse){_i ? SPX_COO : SPX_CSR, .index_dtype = SPX_I32});
     EXPECT_REFUSAL(spx_sparse_upload(client, slot(), &host, NULL), SPX_ERR_INDEX,
-                   "col_index[123457] is 2147483647");
+                   "col_index[54321] is 2147483647");
 }
 END_TEST
 

@@ -281,26 +281,55 @@ START_TEST(the_same_request_gives_the_same_bits)
 }
 END_TEST
 
+static struct value *host_product(const struct value *a, const struct value *x)
+{
+    struct value *y = value_create(meta_vector(a->meta.dtype, a->meta.shape[0]), a->meta.shape[0]);
+
+    for (int64_t row = 0, p = 0; row < y->count; row++) {
+        double complex sum = 0;
+
+        for (; p < a->count && a->rows[p] == row; p++)
+            sum += value_get(a, p) * value_get(x, a->cols[p]);
+        value_set(y, row, sum);
+    }
+    return y;
+}
+
 /* A tuned layout pads its rows, and a kernel may load more than it needs. */
 START_TEST(padding_never_touches_the_result)
 {
-    const struct sample *sample = &samples[_i];
-    struct value *a = sample_matrix(sample, (spx_dtype)(_i % SPX_VALUE_DTYPES), 1);
-    struct value *x = notation_read("(n)?", a->meta.dtype, sample),
-                 *wanted = notation_read("(m)[]", SPX_C128, sample);
-    struct value *rounded = value_create(meta_vector(a->meta.dtype, sample->rows), sample->rows);
+    const struct value *a = sample_matrix(&samples[_i], (spx_dtype)(_i % SPX_VALUE_DTYPES), 1);
+    struct value *x = notation_read("(n)?", a->meta.dtype, &samples[_i]);
 
     for (int64_t col = 0; col < x->count; col++)
         if (col % 4096 == 0 || col == x->count - 1)
             value_set(x, col, NAN);
-    for (int64_t p = 0; p < a->count; p++)
-        value_set(wanted, a->rows[p],
-                  value_get(wanted, a->rows[p]) + value_get(a, p) * value_get(x, a->cols[p]));
-    for (int64_t row = 0; row < sample->rows; row++)
-        value_set(rounded, row, value_get(wanted, row));
 
     spx_object *y = product(*upload(client, a, SPX_CSR), *upload(client, x, SPX_CSR), NULL);
-    EXPECT_VALUE(y, rounded);
+    EXPECT_VALUE(y, host_product(a, x));
+}
+END_TEST
+
+/* They wait together for the plan, so the daemon can serve them in one pass over the matrix. */
+START_TEST(queued_products_keep_their_own_vectors)
+{
+    enum { QUEUED = 11 };
+    const struct value *a = sample_matrix(&samples[_i], (spx_dtype)((_i + 1) % SPX_VALUE_DTYPES), 1);
+    spx_object *matrix = *upload(client, a, SPX_CSR), *x[QUEUED], *y[QUEUED];
+    const struct value *wanted[QUEUED];
+
+    for (int k = 0; k < QUEUED; k++) {
+        struct value *vector = notation_read("(n)[]", a->meta.dtype, &samples[_i]);
+
+        for (int64_t i = 0; i < vector->count; i++)
+            value_set(vector, i, sample_number((uint64_t)k, (uint64_t)i));
+        wanted[k] = host_product(a, vector);
+        x[k] = *upload(client, vector, SPX_CSR);
+    }
+    for (int k = 0; k < QUEUED; k++)
+        y[k] = product(matrix, x[k], NULL);
+    for (int k = 0; k < QUEUED; k++)
+        EXPECT_VALUE(y[k], wanted[k]);
 }
 END_TEST
 
@@ -328,4 +357,5 @@ void add_rule_tests(Suite *suite)
     tcase_add_test(tcase, nobody_else_notices_a_bad_index);
     tcase_add_loop_test(tcase, the_same_request_gives_the_same_bits, 0, SPX_COUNT_OF(sums));
     tcase_add_loop_test(tcase, padding_never_touches_the_result, 0, SAMPLES);
+    tcase_add_loop_test(tcase, queued_products_keep_their_own_vectors, AWKWARD_SAMPLES, SAMPLES);
 }
