@@ -54,7 +54,7 @@ typed_sources = files(
   'cpu/steps_typed.c',
 )
 
-kernels_args = ['-fno-math-errno', '-DSPX_HAS_CUDA=@0@'.format(has_cuda.to_int())]
+kernels_args = ['-fno-math-errno', '-fno-trapping-math', '-DSPX_HAS_CUDA=@0@'.format(has_cuda.to_int())]
 kernels_libs = [static_library('kernels', kernels_sources, c_args: kernels_args, dependencies: [protocol, openmp])]
 foreach type : ['f32', 'f64', 'c64', 'c128', 'f16', 'bf16']
   kernels_libs += static_library('kernels-' + type, typed_sources,

@@ -4,7 +4,7 @@
 #include "kernels/cpu/parallel.h"
 #include "kernels/cpu/typed.h"
 
-enum { ENOUGH_PIECES = 64 };
+enum { ENOUGH_PIECES = 64, LEAST_PART_LENGTH = 512 };
 
 static spx_status prepare_fold(struct context *context, struct task *task)
 {
@@ -20,7 +20,8 @@ static spx_status prepare_fold(struct context *context, struct task *task)
     job->band_lines = folding->stride == 1 ? 1 : SPX_MIN_OF(folding->lines, BAND_LINES);
     job->bands = (folding->lines + job->band_lines - 1) / job->band_lines;
     job->parts =
-        1 + SPX_MIN_OF(folding->length * job->band_lines / PARALLEL_ITEMS, (ENOUGH_PIECES - 1) / job->bands);
+        1 + SPX_MIN_OF(folding->length / SPX_MAX_OF(PARALLEL_ITEMS / job->band_lines, LEAST_PART_LENGTH),
+                       (ENOUGH_PIECES - 1) / job->bands);
     return job->parts > 1 ? SCRATCH(context, job->partials, folding->lines * job->parts) : SPX_OK;
 }
 

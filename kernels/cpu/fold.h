@@ -4,7 +4,7 @@
 #include "kernels/folding.h"
 
 /* Strided lines are folded in bands of this many at once, so that memory is read in order. */
-enum { BAND_LINES = 512 };
+enum { BAND_LINES = 1024 };
 
 /* The work is `bands` x `parts` pieces, whatever the number of threads, so the bits depend on the shape
  * alone. */

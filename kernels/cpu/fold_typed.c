@@ -55,12 +55,24 @@ static struct fold fold_long_run(const struct folding *folding, int64_t first, i
     return fold;
 }
 
+/* Plain squares are faster than Blue's, and as good unless their sum nears an end of the range. */
+static struct fold fold_long_norm(const struct folding *folding, int64_t first, int64_t depth)
+{
+    const struct fold squares =
+        fold_long_run(&(struct folding){.x = folding->x, .y = folding->x, .how = FOLD_DOT}, first, depth);
+
+    return squares.main > FOLD_TINY && squares.main < FOLD_HUGE ? squares
+                                                                : fold_long_run(folding, first, depth);
+}
+
 __attribute__((always_inline)) static inline struct fold fold_run(const struct folding *folding,
                                                                   int64_t first, int64_t end)
 {
     const value *x = folding->x, *y = folding->y;
     const int64_t depth = end - first >= 4 * RUN_LANES ? (end - first) / RUN_LANES : 0;
-    struct fold fold = depth ? fold_long_run(folding, first, depth) : fold_start(folding->how);
+    const bool is_double_norm = folding->how == SPX_NORM2 && sizeof(real) == sizeof(double);
+    struct fold fold = !depth ? fold_start(folding->how)
+                              : (is_double_norm ? fold_long_norm : fold_long_run)(folding, first, depth);
 
 #define ADD_REST(how)                                                                                        \
     for (int64_t p = first + depth * RUN_LANES; p < end; p++)                                                \

@@ -51,7 +51,7 @@ static inline void multiply_row(const struct row *row)
 {
     int64_t j = 0;
 
-    if (row->spmm->b.col_stride == 1 && row->spmm->width > 1) {
+    if (row->spmm->b.col_stride == 1) {
         j = multiply_panels(row, j, PANEL);
         j = multiply_panels(row, j, 8);
         j = multiply_panels(row, j, 4);
@@ -73,7 +73,10 @@ VECTORISED static void multiply_rows(const struct product *product, int64_t batc
         row.a = (const value *)spmm.values + batch * spmm.values_stride + offsets[i];
         row.c = (value *)spmm.c.data + batch * spmm.c.batch_stride + i * spmm.c.row_stride;
         row.length = offsets[i + 1] - offsets[i];
-        multiply_row(&row);
+        if (spmm.width == 1)
+            multiply_panel(&row, 0, 1);
+        else
+            multiply_row(&row);
     }
 }
 

@@ -4,6 +4,12 @@
 #include "kernels/cpu/weight.h"
 #include "kernels/step.h"
 
+/* glibc has vector forms of these, but declares them only under -ffast-math. */
+#if defined(__x86_64__) && !defined(__clang__) && __GLIBC_PREREQ(2, 35)
+__attribute__((simd("notinbranch"))) float log1pf(float), expm1f(float), powf(float, float);
+__attribute__((simd("notinbranch"))) double(log1p)(double), (expm1)(double), (pow)(double, double);
+#endif
+
 #include "kernels/steps/list_typed.h"
 
 #define PACKED_LOOP(name, group)                                                                             \

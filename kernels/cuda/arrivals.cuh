@@ -4,7 +4,7 @@
 
 #include <cuda/atomic>
 
-#include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/warp.cuh"
 
 /* For one thread, after a barrier with those that wrote; another barrier lets them read. It leaves the
  * counter at zero. Only the last party acquires, because that empties the multiprocessor's L1 cache. */
@@ -24,7 +24,7 @@ __device__ inline bool warp_arrives_last(unsigned *counter, unsigned parties)
 {
     __syncwarp();
 
-    const bool is_last = __any_sync(ALL_LANES, threadIdx.x % WARP == 0 && arrives_last(counter, parties));
+    const bool is_last = __any_sync(ALL_LANES, lane_index() == 0 && arrives_last(counter, parties));
     __syncwarp();
     return is_last;
 }

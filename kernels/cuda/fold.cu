@@ -148,7 +148,7 @@ struct Folds : Value<T> {
 
     STEP void finish_split_row(const FoldJob &job, const Stretch &stretch, fold sum)
     {
-        const int how = job.problem.how, lane = threadIdx.x % WARP;
+        const int how = job.problem.how, lane = lane_index();
         const SplitRow row(job.rows, stretch);
 
         if (lane == 0)
@@ -194,7 +194,7 @@ template <class T>
 __global__ void __launch_bounds__(THREADS) fold_rows(const __grid_constant__ Group<FoldJob, GROUP_JOBS> group)
 {
     const auto share = group.share();
-    const int64_t index = int64_t{share.block} * (THREADS / WARP) + threadIdx.x / WARP;
+    const int64_t index = int64_t{share.block} * (THREADS / WARP) + warp_index();
 
     if (index < share.job.rows.count)
         Folds<T>::fold_stretch(share.job, Stretch(share.job.rows, index));

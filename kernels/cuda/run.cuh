@@ -1,4 +1,4 @@
-/* A run of N neighbouring values that moves in one instruction. */
+/* Reading the dense operands of products in few instructions: runs of N neighbouring values, in rows. */
 #pragma once
 
 #include "kernels/cuda/value.cuh"
@@ -14,7 +14,8 @@ struct Run {
 
     Bits bits;
 
-    /* For what no job of the launch writes: data that is read again soon, and data that is not. */
+    /* For data that is read again soon. In a kernel that starts early, the address must come from something
+     * done after the wait, which keeps the load behind it. */
     STEP Run cached(const T *from)
     {
         return {__ldg(reinterpret_cast<const Bits *>(from))};
@@ -44,6 +45,39 @@ struct Run {
 
         memcpy(&run.bits, values, BYTES);
         return run;
+    }
+};
+
+/* The same address, which the compiler can no longer take apart and work out again at each use. */
+template <class T>
+__device__ T *settled(T *address)
+{
+    asm("" : "+l"(address));
+    return address;
+}
+
+/* Finds a row with one 32-bit multiplication. Rows too far apart for that are few, so their numbers have room
+ * for part of the factor. */
+struct RowPitch {
+    uint32_t bytes, shift;
+
+    static RowPitch of(int64_t stride, size_t value_bytes)
+    {
+        const uint64_t bytes = stride * value_bytes;
+        const uint32_t shift = bytes > UINT32_MAX ? __builtin_ctzll(value_bytes) : 0;
+
+        return {static_cast<uint32_t>(bytes >> shift), shift};
+    }
+
+    __device__ uint32_t key(int32_t row) const
+    {
+        return static_cast<uint32_t>(row) << shift;
+    }
+
+    template <class T>
+    __device__ const T *row(const T *first, uint32_t row_key) const
+    {
+        return reinterpret_cast<const T *>(reinterpret_cast<const char *>(first) + uint64_t{row_key} * bytes);
     }
 };
 

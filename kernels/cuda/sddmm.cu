@@ -2,6 +2,7 @@
  * their rows. Each team of lanes works out as many dot products as it has lanes, and each lane stores one. */
 #include "kernels/cuda/run.cuh"
 #include "kernels/cuda/table.cuh"
+#include "kernels/cuda/warp.cuh"
 
 extern "C" {
 #include "kernels/primitives.h"
@@ -24,6 +25,7 @@ static_assert(TEAM % LOADS_IN_FLIGHT == 0);
 struct SddmmJob {
     sddmm problem;
     const int32_t *rows, *columns;
+    RowPitch u_pitch, v_pitch;
     int64_t nnz;
     int rounds;
 };
@@ -33,6 +35,7 @@ struct Prepared {
     SddmmJob job;
 };
 
+/* The keys of an entry's rows of U and V. */
 struct Position {
     unsigned row, column;
 };
@@ -41,7 +44,7 @@ struct Position {
 __device__ Position position_of(const SddmmJob &job, int64_t p)
 {
     p = SPX_MIN_OF(p, job.nnz - 1);
-    return {static_cast<unsigned>(__ldcs(job.rows + p)), static_cast<unsigned>(__ldcs(job.columns + p))};
+    return {job.u_pitch.key(__ldcs(job.rows + p)), job.v_pitch.key(__ldcs(job.columns + p))};
 }
 
 /* Each lane loads N values at once. */
@@ -52,13 +55,13 @@ struct Sampler : Value<T> {
 
     /* Adds this lane's N products, from column k on, to each entry's sum. Entries of one row share a load of
      * U. */
-    STEP void add_products(const sddmm &problem, const Position (&entries)[TEAM], int64_t k,
+    STEP void add_products(const SddmmJob &job, const Position (&entries)[TEAM], unsigned k,
                            wide (&sums)[TEAM])
     {
-        const T *u = static_cast<const T *>(problem.u.data) + (N > 1 ? k : k * problem.u.col_stride);
-        const T *v = static_cast<const T *>(problem.v.data) + (N > 1 ? k : k * problem.v.col_stride);
-        const auto u_stride = static_cast<uint32_t>(problem.u.row_stride),
-                   v_stride = static_cast<uint32_t>(problem.v.row_stride);
+        const sddmm &problem = job.problem;
+        const T *u = settled(static_cast<const T *>(problem.u.data) + (N > 1 ? k : k * problem.u.col_stride));
+        const T *v = settled(static_cast<const T *>(problem.v.data) + (N > 1 ? k : k * problem.v.col_stride));
+        const RowPitch u_pitch = job.u_pitch, v_pitch = job.v_pitch;
         const auto starts_row = [&](int e) { return e == 0 || entries[e].row != entries[e - 1].row; };
         Run<T, N> us[TEAM], vs[TEAM];
 
@@ -66,9 +69,8 @@ struct Sampler : Value<T> {
         for (int first = 0; first < TEAM; first += LOADS_IN_FLIGHT) {
 #pragma unroll
             for (int e = first; e < first + LOADS_IN_FLIGHT; e++) {
-                vs[e] = Run<T, N>::cached(v + uint64_t{entries[e].column} * v_stride);
-                us[e] =
-                    starts_row(e) ? Run<T, N>::cached(u + uint64_t{entries[e].row} * u_stride) : Run<T, N>{};
+                vs[e] = Run<T, N>::cached(v_pitch.row(v, entries[e].column));
+                us[e] = starts_row(e) ? Run<T, N>::cached(u_pitch.row(u, entries[e].row)) : Run<T, N>{};
             }
 #pragma unroll
             for (int e = first; e < first + LOADS_IN_FLIGHT; e++) {
@@ -98,7 +100,7 @@ struct Sampler : Value<T> {
         return sums[0];
     }
 
-    STEP wide dot_product(const sddmm &problem, Position own)
+    STEP wide dot_product(const SddmmJob &job, Position own)
     {
         Position entries[TEAM];
         wide sums[TEAM] = {};
@@ -108,29 +110,30 @@ struct Sampler : Value<T> {
             entries[e] = {__shfl_sync(ALL_LANES, own.row, e, TEAM),
                           __shfl_sync(ALL_LANES, own.column, e, TEAM)};
 #pragma unroll 1
-        for (int64_t k = threadIdx.x % TEAM * N; k < problem.inner; k += TEAM * N)
-            add_products(problem, entries, k, sums);
-        return V::conjugate_if(problem.conjugates_sum, add_across(sums));
+        for (unsigned k = threadIdx.x % TEAM * N; k < job.problem.inner; k += TEAM * N)
+            add_products(job, entries, k, sums);
+        return V::conjugate_if(job.problem.conjugates_sum, add_across(sums));
     }
 
     /* The next round's position is loaded while this one's products are. */
     STEP void sample(const SddmmJob &job, int64_t first)
     {
         const sddmm &problem = job.problem;
-        const int64_t end = SPX_MIN_OF(first + job.rounds * THREADS, job.nnz);
-        const wide alpha = V::scalar_value(problem.alpha), beta = V::scalar_value(problem.beta);
+        const int count = static_cast<int>(SPX_MIN_OF(job.nnz - first, job.rounds * THREADS));
         Position next = position_of(job, first + threadIdx.x);
 
-        for (int64_t p = first + threadIdx.x; p - threadIdx.x % WARP < end; p += THREADS) {
+        await_earlier_launch();
+        for (int i = threadIdx.x; i - lane_index() < count; i += THREADS) {
             const Position own = next;
 
-            if (p + THREADS < end)
-                next = position_of(job, p + THREADS);
+            if (i + THREADS < count)
+                next = position_of(job, first + i + THREADS);
 
-            const wide sum = dot_product(problem, own);
-            if (p < end)
-                static_cast<T *>(problem.out)[p] =
-                    V::blend(alpha, sum, beta, static_cast<const T *>(problem.values) + p);
+            const wide sum = dot_product(job, own);
+            if (i < count)
+                static_cast<T *>(problem.out)[first + i] =
+                    V::blend(V::scalar_value(problem.alpha), sum, V::scalar_value(problem.beta),
+                             static_cast<const T *>(problem.values) + first + i);
         }
     }
 };
@@ -141,6 +144,7 @@ __global__ void __launch_bounds__(THREADS, sizeof(T) > 4 ? 2 : RESIDENT_BLOCKS)
 {
     const auto share = group.share();
 
+    let_next_launch_start();
     Sampler<T, N>::sample(share.job, int64_t{share.block} * share.job.rounds * THREADS);
     group.signal.raise();
 }
@@ -159,6 +163,8 @@ spx_status prepare_sddmm(context *context, task *task)
     SPX_TRY(product_describe_sddmm(context, task, REPACKING, &described));
     job.problem = described.sddmm;
     job.columns = pattern->columns;
+    job.u_pitch = RowPitch::of(job.problem.u.row_stride, size);
+    job.v_pitch = RowPitch::of(job.problem.v.row_stride, size);
     job.nnz = pattern->nnz;
     job.rounds = static_cast<int>(SPX_MIN_OF(1 + job.nnz / THREADS / ENOUGH_BLOCKS, MOST_ROUNDS));
     task->variant = strided_is_in_words(&job.problem.u, size) && strided_is_in_words(&job.problem.v, size);
@@ -169,7 +175,7 @@ spx_status launch_sddmm(context *context, task *const *tasks, size_t count)
 {
     return with_run(tasks[0]->dtype, tasks[0]->variant, [&](auto tag, auto run_length) {
         GroupLauncher<sddmm_kernel<typename decltype(tag)::type, decltype(run_length)::value>> launcher(
-            context, THREADS);
+            context, THREADS, true);
 
         for (size_t t = 0; t < count; t++) {
             const auto &[described, job] = *static_cast<const Prepared *>(tasks[t]->plan);

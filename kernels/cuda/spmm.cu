@@ -15,6 +15,7 @@ namespace
 constexpr int BLOCK_WARPS = 8;
 constexpr int RESIDENT_BLOCKS = 4;     /* for each multiprocessor, which bounds the registers */
 constexpr int LOADS_IN_FLIGHT = 4;     /* of B, in each lane */
+constexpr int F32_LOADS_IN_FLIGHT = 6; /* its sums leave room for more */
 constexpr int PANEL_BYTES = 128;       /* narrow, so that L1 holds the rows of B that a block's rows share */
 constexpr bool PANELS_TOGETHER = true; /* a stretch's panels run at one time, and not a panel's stretches */
 constexpr int GROUP_JOBS = 12;
@@ -36,7 +37,8 @@ struct SpmmJob {
     spmm problem;
     Stretches stretches;
     const int32_t *columns;
-    int lanes; /* across a panel */
+    RowPitch b_pitch;
+    int lanes, lane_bits; /* across a panel, and its logarithm */
     bool stores_runs;
     int64_t panels, row_blocks;
     void *partials; /* batch x panels x slots x lanes; if NULL, one warp takes all of a split row */
@@ -67,18 +69,19 @@ class Multiplier : Value<T>
 {
     using V = Value<T>;
     using typename V::wide;
+    static constexpr int LOADS = sizeof(T) == sizeof(float) ? F32_LOADS_IN_FLIGHT : LOADS_IN_FLIGHT;
 
   public:
     struct alignas(2 * sizeof(wide) < 16 ? 2 * sizeof(wide) : 16) Entry {
-        typename Run<wide, 1>::Bits value;
-        unsigned column;
+        Run<wide, 1> value;
+        uint32_t key; /* of its row of B */
     };
 
     __device__ Multiplier(const SpmmJob &job, Entry *entries, Tile tile)
         : job_(job), problem_(job.problem), entries_(entries), batch_(tile.batch), panel_(tile.panel),
-          column_((panel_ * job.lanes + (lane() & (job.lanes - 1))) * N),
-          b_(static_cast<const T *>(problem_.b.data) + batch_ * problem_.b.batch_stride +
-             column_ * problem_.b.col_stride)
+          columns_left_(static_cast<int>(problem_.width - first_column())), b_(at_own_columns(problem_.b)),
+          c_(at_own_columns(problem_.c)), alpha_(V::scalar_value(problem_.alpha)),
+          beta_(V::scalar_value(problem_.beta))
     {
     }
 
@@ -103,67 +106,79 @@ class Multiplier : Value<T>
         wide at[N];
     };
 
-    STEP int lane()
+    __device__ unsigned first_column() const
     {
-        return threadIdx.x % WARP;
+        return (panel_ * job_.lanes + (lane_index() & (job_.lanes - 1))) * N;
+    }
+
+    __device__ T *at_own_columns(const strided &x) const
+    {
+        return settled(static_cast<T *>(x.data) + batch_ * x.batch_stride + first_column() * x.col_stride);
     }
 
     __device__ int groups_in(int lanes) const
     {
-        return lanes >> (__ffs(job_.lanes) - 1);
+        return lanes >> job_.lane_bits;
     }
 
     /* All the loads come first, so that they wait together. */
     __device__ void stage(int64_t first, int count) const
     {
         constexpr int ROUNDS = MOST_STRETCH_ENTRIES / WARP;
-        const int32_t *columns = job_.columns + first + lane();
-        const T *values =
-            static_cast<const T *>(problem_.values) + batch_ * problem_.values_stride + first + lane();
-        unsigned own_columns[ROUNDS] = {};
+        const int32_t *columns = settled(job_.columns + first + lane_index());
+        const T *values = settled(static_cast<const T *>(problem_.values) + batch_ * problem_.values_stride +
+                                  first + lane_index());
+        const RowPitch pitch = job_.b_pitch;
+        int32_t own_columns[ROUNDS] = {};
         Run<T, 1> own_values[ROUNDS] = {};
 
 #pragma unroll
         for (int k = 0; k < ROUNDS; k++)
-            if (k * WARP + lane() < count) {
+            if (k * WARP + lane_index() < count) {
                 own_columns[k] = __ldcs(columns + k * WARP);
                 own_values[k] = Run<T, 1>::streamed(values + k * WARP);
             }
         __syncwarp();
 #pragma unroll
         for (int k = 0; k < ROUNDS; k++)
-            if (k * WARP + lane() < count) {
+            if (k * WARP + lane_index() < count) {
                 const wide value[] = {V::conjugate_if(problem_.conjugates_left, V::widen(own_values[k][0]))};
 
-                entries_[k * WARP + lane()] = {Run<wide, 1>::of(value).bits, own_columns[k]};
+                entries_[k * WARP + lane_index()] = {Run<wide, 1>::of(value), pitch.key(own_columns[k])};
             }
         __syncwarp();
+    }
+
+    /* Adds those of COUNT entries, `step` apart, that lie before `end`. The others are zeros. */
+    template <int COUNT, bool ALL_EXIST>
+    __device__ void add_some(Sums &sums, int first, int step, int end) const
+    {
+        Entry entries[COUNT] = {};
+        Run<T, N> b[COUNT] = {};
+
+#pragma unroll
+        for (int e = 0; e < COUNT; e++)
+            if (ALL_EXIST || first + e * step < end) {
+                entries[e] = entries_[first + e * step];
+                b[e] = Run<T, N>::cached(job_.b_pitch.row(b_, entries[e].key));
+            }
+#pragma unroll
+        for (int e = 0; e < COUNT; e++)
+            for (int k = 0; k < N; k++)
+                sums.at[k] = V::multiply_add(entries[e].value[0], V::widen(b[e][k]), sums.at[k]);
     }
 
     /* The groups of a team take the entries in turn. */
     __device__ void add_entries(Sums &sums, int begin, int end, int team) const
     {
         const int step = groups_in(team);
-        const auto b_stride = static_cast<uint32_t>(problem_.b.row_stride);
+        int p = columns_left_ > 0 ? begin + groups_in(lane_index() & (team - 1)) : end;
 
-        for (int p = column_ < problem_.width ? begin + groups_in(lane() & (team - 1)) : end; p < end;
-             p += LOADS_IN_FLIGHT * step) {
-            Run<wide, 1> a[LOADS_IN_FLIGHT] = {}; /* zeros past the end, which add nothing */
-            Run<T, N> b[LOADS_IN_FLIGHT] = {};
-
-#pragma unroll
-            for (int e = 0; e < LOADS_IN_FLIGHT; e++)
-                if (p + e * step < end) {
-                    const Entry entry = entries_[p + e * step];
-
-                    a[e] = {entry.value};
-                    b[e] = Run<T, N>::cached(b_ + uint64_t{entry.column} * b_stride);
-                }
-#pragma unroll
-            for (int e = 0; e < LOADS_IN_FLIGHT; e++)
-                for (int k = 0; k < N; k++)
-                    sums.at[k] = V::multiply_add(a[e][0], V::widen(b[e][k]), sums.at[k]);
-        }
+#pragma unroll 1
+        for (; p + (LOADS - 1) * step < end; p += LOADS * step)
+            add_some<LOADS, true>(sums, p, step, end);
+        if (p < end)
+            add_some<LOADS - 1, false>(sums, p, step, end);
     }
 
     /* Adds up a team's groups. True in the lanes that are to write the result. */
@@ -172,17 +187,15 @@ class Multiplier : Value<T>
         for (int mask = job_.lanes; mask < team; mask *= 2)
             for (int k = 0; k < N; k++)
                 sums.at[k] += V::exchange(sums.at[k], mask);
-        return (lane() & (team - 1)) < job_.lanes && column_ < problem_.width;
+        return (lane_index() & (team - 1)) < job_.lanes && columns_left_ > 0;
     }
 
-    __device__ void store(int64_t row, const Sums &sums) const
+    __device__ void store(unsigned row, const Sums &sums) const
     {
-        const wide alpha = V::scalar_value(problem_.alpha), beta = V::scalar_value(problem_.beta);
         const int64_t stride = problem_.c.col_stride;
-        T *c = static_cast<T *>(problem_.c.data) + batch_ * problem_.c.batch_stride +
-               row * problem_.c.row_stride + column_ * stride;
+        T *c = c_ + row * problem_.c.row_stride;
         const auto result = [&](int k, const T *old) {
-            return V::blend(alpha, V::conjugate_if(problem_.conjugates_sum, sums.at[k]), beta, old);
+            return V::blend(alpha_, V::conjugate_if(problem_.conjugates_sum, sums.at[k]), beta_, old);
         };
 
         if (N > 1 && job_.stores_runs) {
@@ -194,7 +207,7 @@ class Multiplier : Value<T>
         }
 #pragma unroll
         for (int k = 0; k < N; k++)
-            if (column_ + k < problem_.width)
+            if (k < columns_left_)
                 c[k * stride] = result(k, c + k * stride);
     }
 
@@ -203,16 +216,16 @@ class Multiplier : Value<T>
     {
         const int64_t copy = batch_ * job_.panels + panel_;
         Sums *partials = static_cast<Sums *>(job_.partials) + copy * job_.stretches.slots * job_.lanes +
-                         (lane() & (job_.lanes - 1));
+                         (lane_index() & (job_.lanes - 1));
 
         add_across(sums, WARP);
-        if (lane() < job_.lanes)
+        if (lane_index() < job_.lanes)
             partials[int64_t{slot} * job_.lanes] = sums;
         if (!row.is_complete(job_.counters + copy * (job_.stretches.slots / 2)))
             return false;
         sums = {};
 #pragma unroll 4
-        for (int part = groups_in(lane()); part < row.parts; part += groups_in(WARP)) {
+        for (int part = groups_in(lane_index()); part < row.parts; part += groups_in(WARP)) {
             const Sums partial = partials[int64_t{row.first_slot + part} * job_.lanes];
 
             for (int k = 0; k < N; k++)
@@ -242,8 +255,10 @@ class Multiplier : Value<T>
     const SpmmJob &job_;
     const spmm &problem_;
     Entry *entries_;
-    unsigned batch_, panel_, column_;
-    const T *b_;
+    unsigned batch_, panel_;
+    int columns_left_; /* from this lane's first on */
+    T *b_, *c_;
+    wide alpha_, beta_;
 };
 
 template <class T, int N>
@@ -255,10 +270,15 @@ __global__ void __launch_bounds__(block_warps(sizeof(T)) * WARP, RESIDENT_BLOCKS
     const auto share = group.share();
     const SpmmJob &job = share.job;
     const Tile tile = job.tile(job.first_tile + share.block);
-    const int64_t index = int64_t{tile.row_block} * WARPS + threadIdx.x / WARP;
+    const int64_t index = int64_t{tile.row_block} * WARPS + warp_index();
 
-    if (index < job.stretches.count)
-        Multiplier<T, N>(job, entries[threadIdx.x / WARP], tile).multiply(Stretch(job.stretches, index));
+    let_next_launch_start();
+    if (index < job.stretches.count) {
+        const Stretch stretch(job.stretches, index);
+
+        await_earlier_launch();
+        Multiplier<T, N>(job, entries[warp_index()], tile).multiply(stretch);
+    }
     group.signal.raise();
 }
 
@@ -269,6 +289,7 @@ void divide_columns(SpmmJob &job, int64_t run_length, int64_t run_bytes)
                   panel_runs = SPX_MIN_OF(PANEL_BYTES / run_bytes, WARP);
 
     job.lanes = power_of_two_over(runs % panel_runs == 0 ? panel_runs : runs, WARP);
+    job.lane_bits = __builtin_ctz(job.lanes);
     job.panels = ceil_div(runs, job.lanes);
 }
 
@@ -300,6 +321,7 @@ spx_status prepare_spmm(context *context, task *task)
     SPX_TRY(pattern_stretches(context, described.pattern, &job.stretches));
     job.problem = described.spmm;
     job.columns = described.pattern->columns;
+    job.b_pitch = RowPitch::of(job.problem.b.row_stride, size);
     job.stores_runs = strided_is_in_words(&job.problem.c, size);
     job.row_blocks = ceil_div(job.stretches.count, block_warps(size));
     task->variant = strided_is_in_words(&job.problem.b, size);
@@ -313,8 +335,8 @@ spx_status launch_spmm(context *context, task *const *tasks, size_t count)
 {
     return with_run(tasks[0]->dtype, tasks[0]->variant, [&](auto tag, auto run_length) {
         using T = typename decltype(tag)::type;
-        GroupLauncher<spmm_kernel<T, decltype(run_length)::value>> launcher(context,
-                                                                            block_warps(sizeof(T)) * WARP);
+        GroupLauncher<spmm_kernel<T, decltype(run_length)::value>> launcher(
+            context, block_warps(sizeof(T)) * WARP, true);
 
         for (size_t t = 0; t < count; t++) {
             const auto &prepared = *static_cast<const Prepared *>(tasks[t]->plan);

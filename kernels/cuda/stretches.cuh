@@ -41,7 +41,7 @@ struct Stretch {
     __device__ Stretch(const Stretches &plan, int64_t index)
     {
         const StretchStart start = plan.starts[index], next = plan.starts[index + 1];
-        const int lane = threadIdx.x % WARP;
+        const int lane = lane_index();
 
         first = start.first;
         row = start.row;
@@ -64,7 +64,7 @@ struct Stretch {
     template <class Visit>
     __device__ void for_each_row(int team, Visit visit) const
     {
-        const int shift = __ffs(team) - 1, own = threadIdx.x % WARP >> shift;
+        const int shift = __ffs(team) - 1, own = lane_index() >> shift;
 
         for (int r = own; r - own < rows; r += WARP >> shift) {
             const int begin = __shfl_sync(ALL_LANES, lane_start, r),

@@ -116,17 +116,17 @@ static struct cast_values_step cast_values_arguments(const struct task *task)
     return (struct cast_values_step){task->operands[0].data, values_of(&task->operands[1]), task->dtype};
 }
 
-static struct map_packs_step map_packs_arguments(const struct task *task)
+static struct map_cheap_step map_cheap_arguments(const struct task *task)
 {
     const struct request *request = task->request;
 
-    return (struct map_packs_step){
+    return (struct map_cheap_step){
         {task->operands[0].data, values_of(&task->operands[1]), request->function, request->p, request->q}};
 }
 
-static struct map_elements_step map_elements_arguments(const struct task *task)
+static struct map_costly_step map_costly_arguments(const struct task *task)
 {
-    return (struct map_elements_step){map_packs_arguments(task).map};
+    return (struct map_costly_step){map_cheap_arguments(task).map};
 }
 
 DEFINE_LAUNCH(fill_values, tasks[0]->dtype)
@@ -135,8 +135,8 @@ DEFINE_LAUNCH(axpby, tasks[0]->dtype)
 DEFINE_LAUNCH(broadcast, tasks[0]->dtype)
 DEFINE_LAUNCH(scale_values, tasks[0]->dtype)
 DEFINE_LAUNCH(cast_values, tasks[0]->request->meta.dtype)
-DEFINE_LAUNCH(map_packs, tasks[0]->dtype)
-DEFINE_LAUNCH(map_elements, tasks[0]->dtype)
+DEFINE_LAUNCH(map_cheap, tasks[0]->dtype)
+DEFINE_LAUNCH(map_costly, tasks[0]->dtype)
 
 static spx_status prepare_values(struct context *context, struct task *task)
 {
@@ -186,7 +186,7 @@ static spx_status launch_cast(struct context *context, struct task *const *tasks
 
 static spx_status launch_map(struct context *context, struct task *const *tasks, size_t count)
 {
-    return (tasks[0]->variant ? launch_map_elements : launch_map_packs)(context, tasks, count);
+    return (tasks[0]->variant ? launch_map_costly : launch_map_cheap)(context, tasks, count);
 }
 
 const struct kernel fill_kernel = {.launch = launch_fill};

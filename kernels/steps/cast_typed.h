@@ -5,6 +5,7 @@ STEP void cast_values(const struct cast_values_step *s, int64_t first, int n)
     const void *in = s->in;
     struct pack out;
 
+    open_pack(&out, s->out, first);
 #define CAST_CASE(dtype, re, im)                                                                             \
     case dtype:                                                                                              \
         FOR_LANES (k, n) {                                                                                   \
@@ -26,5 +27,5 @@ STEP void cast_values(const struct cast_values_step *s, int64_t first, int n)
                   0);
     }
 #undef CAST_CASE
-    write_pack(s->out, first, n, &out);
+    close_pack(&out, s->out, first, n);
 }

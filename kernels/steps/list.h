@@ -30,12 +30,13 @@
     /* end */
 
 #define PACKED_STEPS(X) \
-    X(fill_values, 32) X(axpby, 32) X(broadcast, 16) X(scale_values, 16) X(cast_values, 16) X(map_packs, 16) \
+    X(fill_values, 32) X(axpby, 32) X(broadcast, 16) X(scale_values, 16) X(cast_values, 16) \
+    X(map_cheap, 16) X(map_costly, 16) \
     /* end */
 
 #define TYPED_STEPS(X) \
     X(conjugate_values, 1) X(sum_runs, 1) X(mark_large, 1) X(set_last_to_one, 1) \
     X(merge_values, 32) \
-    X(map_elements, 16) X(repack, 1) \
+    X(repack, 1) \
     /* end */
 /* clang-format on */

@@ -13,12 +13,12 @@ struct mapping {
     double p, q;
 };
 
-/* Functions that cost less than their memory traffic go by packs, and the others one element at a time. */
-struct map_packs_step {
+/* Functions that cost less than their memory traffic have a step of their own, which needs few registers. */
+struct map_cheap_step {
     struct mapping map;
 };
 
-struct map_elements_step {
+struct map_costly_step {
     struct mapping map;
 };
 

@@ -1,19 +1,21 @@
 /* out = function(in; p, q) */
 
-STEP void map_packs(const struct map_packs_step *s, int64_t first, int n)
-{
-    const double p = s->map.p, q = s->map.q;
-    const value zero = round_once(0, 0), one = round_once(1, 0), low = round_once(p, 0),
-                high = round_once(q, 0);
-    struct pack a;
-
 #define MAP_CASE(function, result)                                                                           \
     case function:                                                                                           \
         FOR_LANES (k, n) {                                                                                   \
             const wide x = widen(a.lane[k]);                                                                 \
-            a.lane[k] = result;                                                                              \
+            out.lane[k] = result;                                                                            \
         }                                                                                                    \
         break
+
+STEP void map_cheap(const struct map_cheap_step *s, int64_t first, int n)
+{
+    const double p = s->map.p, q = s->map.q;
+    const value zero = round_once(0, 0), one = round_once(1, 0), low = round_once(p, 0),
+                high = round_once(q, 0);
+    struct pack out, a;
+
+    open_pack(&out, s->map.out, first);
     read_pack(&a, s->map.in, first, n);
     switch (s->map.function) {
         MAP_CASE(SPX_ABS, narrow(make_wide(fabs(real_part(x)), 0)));
@@ -32,37 +34,52 @@ STEP void map_packs(const struct map_packs_step *s, int64_t first, int n)
     default:
         break;
     }
+    close_pack(&out, s->map.out, first, n);
+}
+
+STEP void map_real(const struct mapping *map, int64_t first, int n)
+{
+    const real p = (real)map->p;
+    struct pack out, a;
+
+    open_pack(&out, map->out, first);
+    read_pack(&a, map->in, first, n);
+    switch (map->function) {
+        MAP_CASE(SPX_POWER, narrow(make_wide(pow(real_part(x), p), 0)));
+        MAP_CASE(SPX_LOG1P, narrow(make_wide(log1p(real_part(x)), 0)));
+        MAP_CASE(SPX_EXPM1, narrow(make_wide(expm1(real_part(x)), 0)));
+    default:
+        break;
+    }
+    close_pack(&out, map->out, first, n);
+}
 #undef MAP_CASE
-    write_pack(s->map.out, first, n, &a);
-}
 
-STEP value map_real(spx_function function, real x, real p)
+STEP void map_complex(const struct mapping *map, int64_t i)
 {
-    return narrow(make_wide(function == SPX_POWER   ? pow(x, p)
-                            : function == SPX_LOG1P ? log1p(x)
-                                                    : expm1(x),
-                            0));
-}
-
-STEP value map_complex(spx_function function, struct pair z, double p)
-{
-    const struct pair result = function == SPX_POWER   ? pair_power(z, p)
-                               : function == SPX_LOG1P ? pair_log1p(z)
-                               : function == SPX_EXPM1 ? pair_expm1(z)
-                                                       : pair_sqrt(z);
-
-    return round_once(result.re, result.im);
-}
-
-STEP void map_elements(const struct map_elements_step *s, int64_t i)
-{
-    const struct mapping *map = &s->map;
     const wide x = widen(((const value *)map->in)[i]);
+    const struct pair z = make_pair(real_part(x), imag_part(x));
 
-    if (!IS_COMPLEX)
-        ((value *)map->out)[i] = map_real(map->function, real_part(x), (real)map->p);
-    else if (map->function == SPX_ABS)
-        ((real *)map->out)[i] = (real)modulus(real_part(x), imag_part(x));
-    else
-        ((value *)map->out)[i] = map_complex(map->function, make_pair(real_part(x), imag_part(x)), map->p);
+    if (map->function == SPX_ABS) {
+        ((real *)map->out)[i] = (real)modulus(z.re, z.im);
+        return;
+    }
+
+    const struct pair result = map->function == SPX_POWER   ? pair_power(z, map->p)
+                               : map->function == SPX_LOG1P ? pair_log1p(z)
+                               : map->function == SPX_EXPM1 ? pair_expm1(z)
+                                                            : pair_sqrt(z);
+    ((value *)map->out)[i] = round_once(result.re, result.im);
+}
+
+STEP void map_costly(const struct map_costly_step *s, int64_t first, int n)
+{
+    const struct mapping map = s->map;
+
+    if (IS_COMPLEX) {
+        for (int k = 0; k < n; k++)
+            map_complex(&map, first + k);
+    } else {
+        map_real(&map, first, n);
+    }
 }

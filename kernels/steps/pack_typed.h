@@ -1,51 +1,84 @@
-/* Moving packs. `first` is a multiple of PACK, and n is PACK except at the end of an array. */
+/* Moving packs. `first` is a multiple of PACK, and n is PACK except at the end of an array.
+ * An input is read; an output is opened, filled and closed. */
 
 enum { PACK = PACK_BYTES / sizeof(value) };
+
+#ifdef __CUDACC__
 
 struct pack {
     value lane[PACK];
 };
 
+STEP void make_room(struct pack *)
+{
+}
+
+STEP void open_pack(struct pack *, const void *, int64_t)
+{
+}
+
 STEP void read_pack(struct pack *pack, const void *array, int64_t first, int n)
 {
     const value *from = (const value *)array + first;
 
-#ifdef __CUDACC__
     if (n == PACK) {
         const uint4 bits = *(const uint4 *)from;
 
         memcpy((void *)pack, &bits, sizeof bits);
-        return;
+    } else {
+        FOR_LANES (k, n)
+            pack->lane[k] = from[k];
     }
-#endif
-    FOR_LANES (k, n)
-        pack->lane[k] = from[k];
 }
 
-STEP void write_pack(void *array, int64_t first, int n, const struct pack *pack)
+STEP void close_pack(const struct pack *pack, void *array, int64_t first, int n)
 {
     value *to = (value *)array + first;
+    uint4 bits;
 
-#ifdef __CUDACC__
     if (n == PACK) {
-        uint4 bits;
-
         memcpy(&bits, pack, sizeof bits);
         *(uint4 *)to = bits;
-        return;
+    } else {
+        FOR_LANES (k, n)
+            to[k] = pack->lane[k];
     }
-#endif
-    FOR_LANES (k, n)
-        to[k] = pack->lane[k];
 }
+
+#else
+
+/* A CPU works on the array itself, and needs the room only for elements that are not consecutive there. */
+struct pack {
+    value *lane;
+    value room[PACK];
+};
+
+STEP void make_room(struct pack *pack)
+{
+    pack->lane = pack->room;
+}
+
+STEP void open_pack(struct pack *pack, const void *array, int64_t first)
+{
+    pack->lane = (value *)array + first;
+}
+
+#define read_pack(pack, array, first, n) open_pack(pack, array, first)
+#define close_pack(pack, array, first, n)
+
+#endif
 
 STEP void read_strided(struct pack *pack, const value *from, int64_t stride, int n)
 {
+    make_room(pack);
     if (stride == 0) {
         const value only = *from;
 
         FOR_LANES (k, n)
             pack->lane[k] = only;
+    } else if (stride == 1) {
+        FOR_LANES (k, n)
+            pack->lane[k] = from[k];
     } else {
         FOR_LANES (k, n)
             pack->lane[k] = from[k * stride];
@@ -65,6 +98,7 @@ STEP void read_lines(struct pack *pack, const struct view *view, int64_t first, 
         read_strided(pack, line + i * view->element_stride, view->element_stride, n);
         return;
     }
+    make_room(pack);
     FOR_LANES (k, n) {
         if (i == view->line_length) {
             i = 0;
