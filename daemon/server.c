@@ -21,6 +21,7 @@ static void on_idle(uv_timer_t *timer)
 
 static void watch_for_idleness(struct server *server)
 {
+    uv_update_time(&server->loop); /* or the time that a GPU took to start would count as idle */
     if (server->connection_count == 0 && server->settings->exit_when_idle_s > 0)
         uv_timer_start(&server->idle_exit, on_idle, server->settings->exit_when_idle_s * 1000, 0);
     else
