@@ -121,24 +121,31 @@ START_TEST(bad_requests_are_refused_in_order)
 }
 END_TEST
 
+static void queue_random_request(struct wire *wire, unsigned *seed)
+{
+    const struct op_spec *op = &op_table[rand_r(seed) % OP_HELLO];
+    int ids[4] = {6 + rand_r(seed) % 3};
+
+    for (int slot = 1; slot < 4; slot++)
+        ids[slot] = op->operands[slot].name ? rand_r(seed) % 9 : 0;
+    wire_request(wire, "'%s', [%d, %d, %d, %d], {%s}", op->name, ids[0], ids[1], ids[2], ids[3],
+                 op->options & OPTION(SHAPE) ? "'shape': [4]" : "");
+}
+
 /* Random ops on random ids reach states that no table lists: failed outputs as inputs, aliases, regions. */
 START_TEST(every_random_request_is_answered)
 {
     struct wire *wire = open_with_operands(_i);
     unsigned seed = 1 + (unsigned)_i;
 
-    for (int round = 0; round < 20000; round++) {
-        const int op = rand_r(&seed) % OP_HELLO,
-                  ids[] = {6 + rand_r(&seed) % 3, rand_r(&seed) % 9, rand_r(&seed) % 9, rand_r(&seed) % 27};
-        const bool has_shape = op_table[op].options & OPTION(SHAPE);
+    for (int round = 0; round < 100; round++) {
+        const uint64_t first = wire->sequence + 1;
 
-        wire_request(wire, "'%s', [%d, %d, %d, %d], {%s}", op_table[op].name, ids[0], ids[1],
-                     rand_r(&seed) % 2 ? ids[2] : 0, ids[3] < 9 ? ids[3] : 0,
-                     has_shape ? "'shape': [4]" : "");
-
-        const spx_status status = wire_reply(wire);
-        REQUIRE(status < SPX_ERR_PROTOCOL && wire->reply.sequence == wire->sequence, "%s in round %d: %s",
-                op_table[op].name, round, spx_error_message());
+        for (int i = 0; i < 100; i++)
+            queue_random_request(wire, &seed);
+        for (uint64_t due = first; due <= wire->sequence; due++)
+            REQUIRE(wire_reply(wire) < SPX_ERR_PROTOCOL && wire->reply.sequence == due, "request %d: %s",
+                    (int)due, spx_error_message());
     }
     expect_everyone_carries_on(wire);
 }
@@ -146,21 +153,23 @@ END_TEST
 
 START_TEST(every_garbled_request_is_answered)
 {
+    enum { FRAMES = 5000 };
     static const char good[] = "\x94\x09\xa4spmv\x93\x09\x02\x01\x82\xa5\x61lpha\x02\xa7trans_a\xa5plain";
     struct wire *wire = open_with_operands(_i);
     unsigned seed = 7;
 
     wire_frame(wire, BYTES(good));
     OK(wire_reply(wire));
-    for (int round = 0; round < 3000; round++) {
+    for (int i = 0; i < FRAMES; i++) {
         char bytes[sizeof good - 1];
 
         memcpy(bytes, good, sizeof bytes);
-        for (int changes = 1 + round % 4; changes > 0; changes--)
+        for (int changes = 1 + i % 4; changes > 0; changes--)
             bytes[(size_t)rand_r(&seed) % sizeof bytes] = (char)rand_r(&seed);
         wire_frame(wire, bytes, sizeof bytes);
-        REQUIRE(wire_reply(wire) <= SPX_ERR_PROTOCOL, "round %d: %s", round, spx_error_message());
     }
+    for (int i = 0; i < FRAMES; i++)
+        REQUIRE(wire_reply(wire) <= SPX_ERR_PROTOCOL, "frame %d: %s", i, spx_error_message());
     expect_everyone_carries_on(wire);
 }
 END_TEST

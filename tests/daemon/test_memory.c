@@ -185,7 +185,7 @@ END_TEST
 
 /* Failing allocations *************************************************************************************/
 
-enum { FAIL_EVERY = 97 };
+enum { FAIL_EVERY = 97 }; /* as in the daemon's options; more than any one step makes */
 
 struct workload {
     spx_client *client;
