@@ -165,8 +165,7 @@ static bool stop(struct test_daemon *daemon, spx_client *own)
 static void give_up(int signal)
 {
     (void)signal;
-    /* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): the run is over, and the name is worth the risk
-     */
+    /* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): the run is over anyway */
     dprintf(STDERR_FILENO, "%s hangs\n", tcase_name());
     _exit(EXIT_FAILURE);
 }
