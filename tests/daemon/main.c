@@ -3,7 +3,13 @@
 
 #include <stdio.h>
 
-enum { EXIT_SKIPPED = 77, TIMEOUT_S = 60, MOST_CASES = 32 };
+enum { EXIT_SKIPPED = 77, MOST_CASES = 32 };
+
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define TIMEOUT_S 240
+#else
+#define TIMEOUT_S 60
+#endif
 
 const char *const roomy_options[] = {"--devices", "0,0", "--socket-mode", "666", NULL};
 

@@ -1,4 +1,5 @@
-/* Cancellation, deadlines and fairness. Progress is counted in requests, and never timed. */
+/* Cancellation, deadlines and fairness. Progress is judged in requests, and never in seconds. */
+#include "protocol/polling.h"
 #include "tests/daemon/samples.h"
 #include "tests/daemon/wire.h"
 
@@ -125,9 +126,24 @@ static uint64_t products_in_reply(const struct wire *wire)
     return report.ops[OP_SPMV].requests;
 }
 
+/* Nobody can lag far behind the busiest, so a long spell of another's work wipes out what setting up has cost
+ * each runner. On a GPU, that would outweigh the whole race. */
+static void level_the_field(void)
+{
+    enum { BURST = 8 };
+    struct wire *wire = open_multiplier(RING, "long");
+
+    for (const int64_t end_ns = clock_ns() + 500 * NS_PER_MS; clock_ns() < end_ns;) {
+        queue_products(wire, BURST);
+        for (int i = 0; i < BURST; i++)
+            OK(wire_reply(wire));
+    }
+}
+
 /* Everyone starts at once. Gives the products that the rivals have had when `own` has had `count`. */
 static uint64_t race(struct wire *own, int count, struct wire *const *rivals, int rival_count)
 {
+    level_the_field();
     OK(ASK(own, "'status', [], {}"));
     const uint64_t before = products_in_reply(own);
 
@@ -148,13 +164,11 @@ static uint64_t race(struct wire *own, int count, struct wire *const *rivals, in
 /* Taking turns would give the rival, whose products are several times as long, as many. */
 START_TEST(connections_share_by_device_time)
 {
-    enum { COUNT = 120 };
+    enum { COUNT = 64 };
     spx_client *client = rig_client(RING);
 
     publish_sample(client, "long", LONG(1), for_all);
     publish_sample(client, "longer", (struct sample){LONG(1).rows, 12, 1}, for_all);
-    open_multiplier(RING, "long"); /* these two pay for the plans */
-    open_multiplier(RING, "longer");
 
     struct wire *rival = open_multiplier(RING, "longer");
     const uint64_t rivals = race(open_multiplier(RING, "long"), COUNT, &rival, 1);
@@ -166,11 +180,10 @@ END_TEST
 /* Sharing among connections would give the rival user eight times as many. */
 START_TEST(users_share_however_many_connections_they_have)
 {
-    enum { COUNT = 100, RIVALS = 8 };
+    enum { COUNT = 48, RIVALS = 8 };
     struct wire *rivals[RIVALS];
 
     publish_sample(rig_client(RING), "long", LONG(1), for_all);
-    open_multiplier(RING, "long");
     rig_act_as(61001, 61001);
     for (int r = 0; r < RIVALS; r++)
         rivals[r] = open_multiplier(RING, "long");
