@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-enum { SMALLEST_BYTES = 256 };
+enum { SMALLEST_BYTES = 256, SMALL_BYTES = 1 << 20 };
 #define LARGEST_BYTES ((size_t)1 << 47)
 
 struct account *account_create(struct account *user)
@@ -98,20 +98,34 @@ static spx_status check_room(const struct allocator *allocator, const struct acc
     return SPX_OK;
 }
 
+/* A job that missed on the actor reaches a lane only when those before it have given their buffers back. Were
+ * it to take one of those, the cache would never grow to cover all that is in flight. */
+static struct buffer *take_cached(struct allocator *allocator, size_t size, bool may_wait)
+{
+    const int size_class = class_of(size);
+    struct buffer *buffer = allocator->cached[size_class];
+
+    if (may_wait && allocator->misses[size_class] > 0) {
+        allocator->misses[size_class]--;
+        return NULL;
+    }
+    if (!buffer) {
+        allocator->misses[size_class] += !may_wait && size <= SMALL_BYTES;
+        return NULL;
+    }
+    allocator->cached[size_class] = buffer->next;
+    allocator->cached_bytes -= size;
+    return buffer;
+}
+
 /* Charges for `size`, and gives a cached buffer or NULL. */
 static spx_status admit(struct allocator *allocator, struct account *account, size_t size, bool may_wait,
                         struct buffer **out)
 {
     SPX_TRY(check_room(allocator, account, size));
-
-    struct buffer **cached = allocator->policy.no_cache ? NULL : &allocator->cached[class_of(size)];
-    *out = cached ? *cached : NULL;
+    *out = allocator->policy.no_cache ? NULL : take_cached(allocator, size, may_wait);
     if (!*out && !may_wait)
         return SPX_ERR_AGAIN;
-    if (*out) {
-        *cached = (*out)->next;
-        allocator->cached_bytes -= size;
-    }
     charge(allocator, account, (ptrdiff_t)size);
     return SPX_OK;
 }

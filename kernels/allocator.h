@@ -47,7 +47,8 @@ struct allocator {
     size_t used_bytes, cached_bytes;
     uint64_t allocations;
     struct buffer *cached[SIZE_CLASSES];
-    struct buffer *dead; /* waiting for allocator_collect */
+    size_t misses[SIZE_CLASSES]; /* small buffers that the actor found lacking, and lanes have yet to make */
+    struct buffer *dead;         /* waiting for allocator_collect */
 };
 
 struct account *account_create(struct account *user);
