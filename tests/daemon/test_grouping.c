@@ -8,7 +8,7 @@ enum { CLIENTS = 8, LINKS = 24 };
 /* A client's requests each read the one before, so only those of different clients can share a launch. */
 struct chain {
     spx_client *client;
-    spx_object *a, *x, *other, *links[2];
+    spx_object *a, *x, *other, *links[2], *gate;
     double *alone;
 };
 
@@ -85,14 +85,31 @@ static void run_alone(struct chain *chain, const struct kind *kind, int links, u
     reset(chain, kind, seed);
 }
 
+/* An array that device 0 has yet to load. Clients that begin by copying it all wait for that one load, so
+ * their requests are found waiting together however the daemon's threads are scheduled. */
+static void build_gate(struct chain *chains, int count)
+{
+    spx_client *elsewhere = rig_connect((spx_config){.choose_device = true, .device = 1});
+    const spx_meta meta = meta_vector(SPX_F64, 4 * MIB);
+    spx_object *zeros = NULL;
+
+    OK(spx_fill(elsewhere, &zeros, &meta, NULL, NULL));
+    OK(spx_publish(zeros, "gate", NULL));
+    for (int c = 0; c < count; c++)
+        chains[c].gate = opened(chains[c].client, "gate");
+}
+
 /* Runs each chain alone and then all together, and compares. Gives the jobs and launches of the latter. */
 static spx_device_report run_together(struct chain *chains, int count, const struct kind *kind, int links)
 {
     for (int c = 0; c < count; c++)
         run_alone(&chains[c], kind, links, 10 * (unsigned)c);
+    build_gate(chains, count);
 
     const spx_device_report before = device_of(chains->client);
     rig_freeze();
+    for (int c = 0; c < count; c++)
+        OK(spx_copy(&(spx_object *){0}, chains[c].gate, NULL));
     for (int i = 0; i < count * links; i++)
         submit(&chains[i % count], kind, i / count);
     rig_thaw();
@@ -195,10 +212,32 @@ START_TEST(one_clients_requests_take_effect_in_order)
 }
 END_TEST
 
+/* Each request needs scratch while those before it still hold theirs, and no memory is cached yet. */
+START_TEST(a_stream_of_requests_with_scratch_stays_off_the_lanes)
+{
+    enum { REQUESTS = 200 };
+
+    rig_start(NULL);
+    spx_client *client = rig_client(RING);
+    spx_object *x = sample_vector(client, 300000, 1), *dot = NULL;
+    const uint64_t before = device_of(client).jobs;
+
+    rig_freeze();
+    for (int i = 0; i < REQUESTS; i++)
+        OK(spx_dot(&dot, x, x, NULL));
+    rig_thaw();
+    OK(spx_client_wait(client));
+    ck_assert_uint_ge(device_of(client).jobs - before, REQUESTS * 3 / 4);
+}
+END_TEST
+
 void add_grouping_cases(void)
 {
     begin_case("grouping", roomy_options);
     ADD_FOR_EACH(small_jobs_of_different_clients_share_launches, SPX_COUNT_OF(kinds));
     ADD_FOR_EACH(long_spmvs_on_one_matrix_are_fused_unless_refused, 2);
     ADD(one_clients_requests_take_effect_in_order);
+
+    begin_case("cold", NULL);
+    ADD(a_stream_of_requests_with_scratch_stays_off_the_lanes);
 }
