@@ -151,8 +151,12 @@ static void sleep_until(spx_client *client, int64_t until_ns)
 
 static void poll_once(spx_client *client)
 {
+    const struct ring *ring = client->channel.ring;
+    const uint64_t position = client->channel.consumed;
+
     pthread_mutex_unlock(&client->lock);
-    cpu_relax();
+    if (ring)
+        ring_poll(ring, RING_CLIENT, position);
     pthread_mutex_lock(&client->lock);
 }
 

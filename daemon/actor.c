@@ -42,28 +42,38 @@ static bool start_chore(struct actor *actor, bool empty_cache)
     return true;
 }
 
-static void send_finished(struct actor *actor)
+/* False if some are left for next time. */
+static bool send_finished(struct actor *actor)
 {
-    mailbox_send(actor->completions, &actor->scheduler.finished);
     if (actor->chore_is_running && !actor->housekeeping.queue.first) {
         actor->chore_is_running = false;
         start_chore(actor, false);
     }
+    return mailbox_flush(&actor->outbox);
+}
+
+static bool receive_jobs(struct actor *actor)
+{
+    struct job *jobs[2 * MAX_GROUP];
+    const size_t count = mailbox_receive(&actor->inbox, jobs, SPX_COUNT_OF(jobs));
+
+    for (size_t j = 0; j < count; j++)
+        job_prefetch(jobs[j]);
+    for (size_t j = 0; j < count; j++)
+        scheduler_enqueue(&actor->scheduler, jobs[j]);
+    return count > 0;
 }
 
 static bool take_turn(struct actor *actor, bool thorough)
 {
-    bool progress = mailbox_receive_news(&actor->mailbox) && start_chore(actor, false);
+    bool progress = doorbell_take_news(&actor->doorbell) && start_chore(actor, false);
 
     progress |= scheduler_collect(&actor->scheduler, thorough);
     send_finished(actor);
-    for (struct job *job = mailbox_receive(&actor->mailbox), *next; job; job = next) {
-        next = job->next;
-        scheduler_enqueue(&actor->scheduler, job);
-    }
+    progress |= receive_jobs(actor);
     progress |= scheduler_dispatch(&actor->scheduler);
-    send_finished(actor);
-    return progress;
+    progress |= actor->outbox.announced != actor->outbox.sent;
+    return !send_finished(actor) || progress;
 }
 
 /* A negative time is for ever. */
@@ -74,17 +84,17 @@ static void sleep_for(struct actor *actor, int64_t time_ns)
     clock_gettime(CLOCK_REALTIME, &until);
     until.tv_sec += (until.tv_nsec + time_ns) / NS_PER_S;
     until.tv_nsec = (until.tv_nsec + time_ns) % NS_PER_S;
-    if (mailbox_begin_sleep(&actor->mailbox)) {
+    doorbell_set_asleep(&actor->doorbell, true);
+    if (!mailbox_has_mail(&actor->inbox) && !__atomic_load_n(&actor->doorbell.has_news, __ATOMIC_SEQ_CST)) {
         if (time_ns < 0)
             sem_wait(&actor->alarm);
         else
             sem_timedwait(&actor->alarm, &until);
     }
-    mailbox_end_sleep(&actor->mailbox);
+    doorbell_set_asleep(&actor->doorbell, false);
 }
 
-/* Returns whether it slept. A GPU announces nothing, so the actor naps for a part of the time it has waited.
- */
+/* Returns whether it slept. A GPU announces nothing, so it naps for a part of the time waited. */
 static bool rest(struct actor *actor, int64_t quiet_ns)
 {
     const bool must_look =
@@ -132,7 +142,7 @@ static void sound_alarm(void *argument)
 
 static void bring_news(void *argument)
 {
-    mailbox_send_news(argument);
+    doorbell_bring_news(argument);
 }
 
 static spx_status start(struct actor *actor, const struct actor_settings *settings)
@@ -154,14 +164,16 @@ spx_status actor_create(const struct actor_settings *settings, struct actor **ou
         return fail_host_memory();
     memset(actor, 0, sizeof *actor);
     sem_init(&actor->alarm, 0, 0);
-    actor->mailbox = (struct mailbox){.wake = sound_alarm, .wake_argument = &actor->alarm};
-    actor->completions = settings->completions;
+    actor->doorbell = (struct doorbell){.wake = sound_alarm, .wake_argument = &actor->alarm};
+    actor->inbox.reader = &actor->doorbell;
+    actor->outbox.reader = settings->front_end;
+    actor->scheduler.finished = &actor->outbox;
     actor->may_poll = settings->may_poll;
     actor->device = (struct device){.backend = settings->backend,
                                     .index = settings->index,
                                     .ordinal = settings->ordinal,
                                     .wake = bring_news,
-                                    .wake_argument = &actor->mailbox};
+                                    .wake_argument = &actor->doorbell};
     actor->housekeeping = (struct session){.tenant = &actor->house, .is_housekeeping = true};
     actor->chore = (struct job){.vtable = &chore_job, .session = &actor->housekeeping, .payload = actor};
 
@@ -177,7 +189,7 @@ void actor_stop(struct actor *actor)
 {
     if (actor->has_thread) {
         __atomic_store_n(&actor->is_stopping, true, __ATOMIC_RELEASE);
-        mailbox_send_news(&actor->mailbox);
+        doorbell_bring_news(&actor->doorbell);
         pthread_join(actor->thread, NULL);
     }
     actor->has_thread = false;

@@ -4,8 +4,8 @@
 #include "daemon/scheduler.h"
 
 struct actor {
-    struct mailbox mailbox;
-    struct mailbox *completions; /* the front end's */
+    struct mailbox inbox, outbox; /* from the front end, and to it */
+    struct doorbell doorbell;
     sem_t alarm;
     pthread_t thread;
     bool is_open, has_thread, may_poll;
@@ -26,7 +26,7 @@ struct actor_settings {
     int index, ordinal;
     struct memory_policy memory;
     bool may_poll;
-    struct mailbox *completions;
+    struct doorbell *front_end;
 };
 
 spx_status actor_create(const struct actor_settings *settings, struct actor **out);

@@ -32,7 +32,6 @@ struct job_vtable {
 };
 
 struct job {
-    struct job *next; /* in a mailbox, or in a list of the actor's */
     const struct job_vtable *vtable;
     struct session *session;
     spx_status status;
@@ -58,10 +57,18 @@ struct job {
 
     /* Only the actor and its lanes touch these. */
     alignas(CACHE_LINE) enum { JOB_NEW, JOB_NEEDS_LAUNCH, JOB_NEEDS_LANE, JOB_PARKED, JOB_STARTED } state;
+    struct job *next; /* in a job_list */
     uint64_t plans_seen;
     struct holds holds; /* keeps plans and scratch alive until the fence */
     struct task task;
 };
+
+/* Asks for all that the front end wrote at once, which costs no more than asking for one line of it. */
+static inline void job_prefetch(const struct job *job)
+{
+    for (size_t at = 0; at < offsetof(struct job, request.meta); at += CACHE_LINE)
+        __builtin_prefetch((const char *)job + at);
+}
 
 /* Jobs are recycled, so that a request costs no malloc. For the front end. */
 struct job_pool {

@@ -29,25 +29,28 @@ void server_deactivate(struct server *server, struct connection *connection)
     server->active_count--;
 }
 
-static void send_jobs(struct server *server)
+/* False if some are left for next time. */
+static bool send_jobs(struct server *server)
 {
+    bool sent_all = true;
+
     for (int d = 0; d < server->device_count; d++)
-        if (server->outgoing[d].newest)
-            mailbox_send(&server->actors[d]->mailbox, &server->outgoing[d]);
+        sent_all &= mailbox_flush(&server->actors[d]->inbox);
+    return sent_all;
 }
 
-static bool receive_jobs(struct server *server)
+static bool receive_jobs(struct mailbox *mailbox)
 {
-    struct job *const first = mailbox_receive(&server->completions);
+    struct job *jobs[2 * MAX_GROUP];
+    const size_t count = mailbox_receive(mailbox, jobs, SPX_COUNT_OF(jobs));
 
-    for (struct job *job = first, *next; job; job = next) {
-        next = job->next;
-        if (job->status == SPX_OK && job->vtable->then)
-            job->vtable->then(job);
+    for (size_t j = 0; j < count; j++) {
+        if (jobs[j]->status == SPX_OK && jobs[j]->vtable->then)
+            jobs[j]->vtable->then(jobs[j]);
         else
-            job_finish(job);
+            job_finish(jobs[j]);
     }
-    return first != NULL;
+    return count > 0;
 }
 
 static void advise_on_polling(const struct server *server, struct connection *connection)
@@ -71,7 +74,6 @@ static void visit(struct server *server, struct connection *connection, struct t
     if (connection_serve(connection)) {
         turn->progress = true;
         connection->active_ns = turn->now_ns;
-        send_jobs(server);
     } else if (turn->now_ns - connection->active_ns >= turn->linger_ns &&
                connection_prepare_to_rest(connection)) {
         server_deactivate(server, connection);
@@ -82,19 +84,25 @@ static void visit(struct server *server, struct connection *connection, struct t
 static struct turn take_turn(struct server *server)
 {
     struct connection *connection, *next;
-    struct turn turn = {.progress = receive_jobs(server), .linger_ns = server->spare_cores > 0 ? POLL_NS : 0};
+    struct turn turn = {.now_ns = clock_ns(), .linger_ns = server->spare_cores > 0 ? POLL_NS : 0};
 
-    turn.now_ns = clock_ns();
+    for (int d = 0; d < server->device_count; d++)
+        turn.progress |= receive_jobs(&server->actors[d]->outbox);
     DL_FOREACH_SAFE2 (server->active, connection, next, next_active)
         visit(server, connection, &turn);
-    send_jobs(server);
+    turn.progress |= !send_jobs(server);
     return turn;
 }
 
 static void sleep_in_libuv(struct server *server)
 {
-    uv_run(&server->loop, mailbox_begin_sleep(&server->completions) ? UV_RUN_ONCE : UV_RUN_NOWAIT);
-    mailbox_end_sleep(&server->completions);
+    bool has_mail = false;
+
+    doorbell_set_asleep(&server->doorbell, true);
+    for (int d = 0; d < server->device_count; d++)
+        has_mail |= mailbox_has_mail(&server->actors[d]->outbox);
+    uv_run(&server->loop, has_mail ? UV_RUN_NOWAIT : UV_RUN_ONCE);
+    doorbell_set_asleep(&server->doorbell, false);
 }
 
 static void close_everything(struct server *server)
@@ -129,6 +137,8 @@ spx_status server_run(struct server *server)
         } else if (turn.has_sockets || turn.now_ns - libuv_ns > LIBUV_EVERY_NS) {
             uv_run(&server->loop, UV_RUN_NOWAIT);
             libuv_ns = turn.now_ns;
+        } else if (!turn.progress) {
+            cpu_relax();
         }
     }
     return *server->loss ? spx_fail(SPX_ERR_DEVICE_LOST, "a device is lost: %s", server->loss) : SPX_OK;

@@ -1,65 +1,91 @@
-/* The mailbox is a stack that its reader takes whole, so it has no ABA problem. */
+/* A mailbox is a ring of pointers and not a list, because a miss in another core's cache costs a tenth of a
+ * request, and the misses along a list come one after the other. */
 #include "daemon/mailbox.h"
 
-static void wake_reader(struct mailbox *mailbox)
+static void ring_doorbell(struct doorbell *doorbell)
 {
-    if (__atomic_load_n(&mailbox->is_asleep, __ATOMIC_SEQ_CST) &&
-        __atomic_exchange_n(&mailbox->is_asleep, false, __ATOMIC_SEQ_CST))
-        mailbox->wake(mailbox->wake_argument);
+    if (__atomic_load_n(&doorbell->is_asleep, __ATOMIC_SEQ_CST) &&
+        __atomic_exchange_n(&doorbell->is_asleep, false, __ATOMIC_SEQ_CST))
+        doorbell->wake(doorbell->wake_argument);
 }
 
-void mailbox_send(struct mailbox *mailbox, struct parcel *parcel)
+void doorbell_bring_news(struct doorbell *doorbell)
 {
-    struct job *newest = NULL;
-
-    if (!parcel->newest)
-        return;
-    do
-        parcel->oldest->next = newest;
-    while (!__atomic_compare_exchange_n(&mailbox->newest, &newest, parcel->newest, true, __ATOMIC_SEQ_CST,
-                                        __ATOMIC_RELAXED));
-    parcel->newest = NULL;
-    wake_reader(mailbox);
+    __atomic_store_n(&doorbell->has_news, true, __ATOMIC_SEQ_CST);
+    ring_doorbell(doorbell);
 }
 
-void mailbox_send_news(struct mailbox *mailbox)
+bool doorbell_take_news(struct doorbell *doorbell)
 {
-    __atomic_store_n(&mailbox->has_news, true, __ATOMIC_SEQ_CST);
-    wake_reader(mailbox);
+    return __atomic_load_n(&doorbell->has_news, __ATOMIC_SEQ_CST) &&
+           __atomic_exchange_n(&doorbell->has_news, false, __ATOMIC_SEQ_CST);
 }
 
-struct job *mailbox_receive(struct mailbox *mailbox)
+void doorbell_set_asleep(struct doorbell *doorbell, bool is_asleep)
 {
-    struct job *oldest = NULL;
+    __atomic_store_n(&doorbell->is_asleep, is_asleep, __ATOMIC_SEQ_CST);
+}
 
-    if (!__atomic_load_n(&mailbox->newest, __ATOMIC_RELAXED))
-        return NULL;
-    for (struct job *job = __atomic_exchange_n(&mailbox->newest, NULL, __ATOMIC_ACQUIRE), *older; job;
-         job = older) {
-        /* Another core wrote these lines, and fetching them all at once costs no more than fetching one. */
-        for (size_t at = CACHE_LINE; at < offsetof(struct job, request.meta); at += CACHE_LINE)
-            __builtin_prefetch((char *)job + at);
-        older = job->next;
-        job->next = oldest;
-        oldest = job;
+static uintptr_t lap_of(uint64_t position)
+{
+    return (position / MAILBOX_SLOTS + 1) % 2;
+}
+
+static bool has_room(struct mailbox *mailbox)
+{
+    if (mailbox->sent == mailbox->room_end)
+        mailbox->room_end = __atomic_load_n(&mailbox->received_told, __ATOMIC_ACQUIRE) + MAILBOX_SLOTS;
+    return mailbox->sent < mailbox->room_end;
+}
+
+static void put(struct mailbox *mailbox, struct job *job)
+{
+    const uint64_t position = mailbox->sent++;
+
+    __atomic_store_n(&mailbox->slots[position % MAILBOX_SLOTS], (uintptr_t)job | lap_of(position),
+                     __ATOMIC_RELEASE);
+}
+
+void mailbox_send(struct mailbox *mailbox, struct job *job)
+{
+    if (!mailbox->overflow.first && has_room(mailbox))
+        put(mailbox, job);
+    else
+        job_list_append(&mailbox->overflow, job);
+}
+
+bool mailbox_flush(struct mailbox *mailbox)
+{
+    while (mailbox->overflow.first && has_room(mailbox))
+        put(mailbox, job_list_take(&mailbox->overflow));
+    if (mailbox->announced != mailbox->sent) {
+        /* Its full barrier keeps the slots' stores before the look at the doorbell. */
+        __atomic_exchange_n(&mailbox->announced, mailbox->sent, __ATOMIC_SEQ_CST);
+        ring_doorbell(mailbox->reader);
     }
-    return oldest;
+    return !mailbox->overflow.first;
 }
 
-bool mailbox_receive_news(struct mailbox *mailbox)
+static struct job *peek(const struct mailbox *mailbox)
 {
-    return __atomic_load_n(&mailbox->has_news, __ATOMIC_RELAXED) &&
-           __atomic_exchange_n(&mailbox->has_news, false, __ATOMIC_SEQ_CST);
+    const uintptr_t slot =
+        __atomic_load_n(&mailbox->slots[mailbox->received % MAILBOX_SLOTS], __ATOMIC_SEQ_CST);
+
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    return slot % 2 == lap_of(mailbox->received) ? (struct job *)(slot - slot % 2) : NULL;
 }
 
-bool mailbox_begin_sleep(struct mailbox *mailbox)
+bool mailbox_has_mail(const struct mailbox *mailbox)
 {
-    __atomic_store_n(&mailbox->is_asleep, true, __ATOMIC_SEQ_CST);
-    return !__atomic_load_n(&mailbox->newest, __ATOMIC_SEQ_CST) &&
-           !__atomic_load_n(&mailbox->has_news, __ATOMIC_SEQ_CST);
+    return peek(mailbox) != NULL;
 }
 
-void mailbox_end_sleep(struct mailbox *mailbox)
+size_t mailbox_receive(struct mailbox *mailbox, struct job **out, size_t most)
 {
-    __atomic_store_n(&mailbox->is_asleep, false, __ATOMIC_SEQ_CST);
+    size_t count = 0;
+
+    for (; count < most && (out[count] = peek(mailbox)); count++)
+        if (++mailbox->received % (MAILBOX_SLOTS / 4) == 0)
+            __atomic_store_n(&mailbox->received_told, mailbox->received, __ATOMIC_RELEASE);
+    return count;
 }

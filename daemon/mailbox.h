@@ -1,4 +1,4 @@
-/* Lists of jobs, and a lock-free mailbox of them with many senders and one reader. */
+/* Passing jobs between threads, without locks. */
 #pragma once
 
 #include "daemon/job.h"
@@ -24,34 +24,40 @@ static inline struct job *job_list_take(struct job_list *list)
     return job;
 }
 
-/* What one thread has gathered to send at once, newest first. */
-struct parcel {
-    struct job *newest, *oldest;
-};
-
-static inline void parcel_add(struct parcel *parcel, struct job *job)
-{
-    job->next = parcel->newest;
-    parcel->oldest = parcel->newest ? parcel->oldest : job;
-    parcel->newest = job;
-}
-
-struct mailbox {
-    alignas(CACHE_LINE) struct job *newest;
+/* How any thread wakes one that may be asleep. */
+struct doorbell {
+    alignas(CACHE_LINE) bool is_asleep;
     bool has_news; /* of something other than jobs */
-    bool is_asleep;
     void (*wake)(void *argument);
     void *wake_argument;
 };
 
-/* Both wake the reader if it sleeps. */
-void mailbox_send(struct mailbox *mailbox, struct parcel *parcel);
-void mailbox_send_news(struct mailbox *mailbox);
+void doorbell_bring_news(struct doorbell *doorbell);
+bool doorbell_take_news(struct doorbell *doorbell);
 
-/* Takes all the jobs, oldest first, linked by `next`. */
-struct job *mailbox_receive(struct mailbox *mailbox);
-bool mailbox_receive_news(struct mailbox *mailbox);
+/* Before sleeping, the owner sets this and then looks at its news and its mailboxes once more. */
+void doorbell_set_asleep(struct doorbell *doorbell, bool is_asleep);
 
-/* Brackets the reader's sleep. It must not sleep if this returns false. */
-bool mailbox_begin_sleep(struct mailbox *mailbox);
-void mailbox_end_sleep(struct mailbox *mailbox);
+enum { MAILBOX_SLOTS = 4096 };
+
+/* From one thread to one other. */
+struct mailbox {
+    alignas(CACHE_LINE) struct doorbell *reader;
+    uint64_t sent, announced, room_end;
+    struct job_list overflow;
+
+    alignas(CACHE_LINE) uint64_t received;
+    alignas(CACHE_LINE) uint64_t received_told;
+
+    alignas(CACHE_LINE) uintptr_t slots[MAILBOX_SLOTS]; /* a job, and in the lowest bit which lap it is of */
+};
+
+void mailbox_send(struct mailbox *mailbox, struct job *job);
+
+/* Wakes the reader for what was sent. False if some is still waiting for room, so that this must be repeated.
+ */
+bool mailbox_flush(struct mailbox *mailbox);
+
+/* Takes up to `most` jobs, oldest first. */
+size_t mailbox_receive(struct mailbox *mailbox, struct job **out, size_t most);
+bool mailbox_has_mail(const struct mailbox *mailbox);

@@ -58,7 +58,7 @@ static void finish(struct scheduler *scheduler, struct job *job)
         snprintf(scheduler->loss, sizeof scheduler->loss, "%s", job_message(job));
     job_retire(job);
     if (!job->session->is_housekeeping)
-        parcel_add(&scheduler->finished, job);
+        mailbox_send(scheduler->finished, job);
 }
 
 static void charge(struct scheduler *scheduler, struct session *session, int64_t time_ns)
@@ -134,7 +134,7 @@ static bool may_unpark(const struct scheduler *scheduler, const struct job *job)
 /* Finds out what a job needs, or that it needs nothing more. */
 static void examine(struct scheduler *scheduler, struct job *job)
 {
-    struct context context = scheduler->tracks[0].context;
+    struct context context = {.backend = scheduler->device->backend, .device = scheduler->device};
 
     context.account = job->session->account;
     context.interrupt = &job->interrupt;
@@ -321,7 +321,7 @@ bool scheduler_dispatch(struct scheduler *scheduler)
             launch_group(scheduler, leaders[kind]);
         progress |= job != NULL;
     }
-    return progress || on_lane || scheduler->finished.newest;
+    return progress || on_lane;
 }
 
 bool scheduler_has_launches(const struct scheduler *scheduler)

@@ -11,7 +11,7 @@ struct scheduler {
     struct track tracks[TRACKS];
     struct lane lanes[LANES]; /* the last is kept for planning */
     struct session *waiting;  /* those with queued jobs */
-    struct parcel finished;
+    struct mailbox *finished;
     int64_t most_used_ns; /* by any tenant */
     uint64_t groups;
     uint64_t jobs_launched, launches; /* atomic, for reports */
@@ -23,7 +23,7 @@ void scheduler_fini(struct scheduler *scheduler);
 
 void scheduler_enqueue(struct scheduler *scheduler, struct job *job);
 
-/* Each moves the jobs that are over to `finished`, and tells whether anything happened. */
+/* Each sends the jobs that are over to `finished`, and tells whether anything happened. */
 bool scheduler_collect(struct scheduler *scheduler, bool thorough);
 bool scheduler_dispatch(struct scheduler *scheduler);
 

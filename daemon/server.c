@@ -124,7 +124,7 @@ static spx_status init_loop(struct server *server)
 
     SPX_TRY(check_uv(uv_loop_init(&server->loop)));
     server->loop.data = server;
-    server->completions = (struct mailbox){.wake = sound_alarm, .wake_argument = &server->alarm};
+    server->doorbell = (struct doorbell){.wake = sound_alarm, .wake_argument = &server->alarm};
     SPX_TRY(check_uv(uv_async_init(&server->loop, &server->alarm, NULL)));
     SPX_TRY(check_uv(uv_timer_init(&server->loop, &server->accept_again)));
     SPX_TRY(check_uv(uv_timer_init(&server->loop, &server->idle_exit)));
@@ -152,7 +152,7 @@ static spx_status start_actors(struct server *server)
                                              settings->ordinal_count ? settings->ordinals[d] : d,
                                              settings->memory,
                                              server->spare_cores > 0,
-                                             &server->completions};
+                                             &server->doorbell};
 
         if (actor.ordinal >= present)
             return spx_fail(SPX_ERR_NOT_FOUND, "there is no %s device %d", server->backend->name,

@@ -7,13 +7,12 @@
 #include "daemon/store.h"
 
 struct server {
-    struct mailbox completions;
+    struct doorbell doorbell;
 
     alignas(CACHE_LINE) uv_loop_t loop;
     const struct settings *settings;
     const struct backend *backend;
     struct actor *actors[SPX_MAX_DEVICES];
-    struct parcel outgoing[SPX_MAX_DEVICES];
     size_t device_connections[SPX_MAX_DEVICES];
     int device_count;
     int spare_cores; /* beyond those that the daemon's own threads poll on */
@@ -55,5 +54,5 @@ void server_count(struct server *server, const struct job *job);
 
 static inline void server_post(struct server *server, int device, struct job *job)
 {
-    parcel_add(&server->outgoing[device], job);
+    mailbox_send(&server->actors[device]->inbox, job);
 }

@@ -40,6 +40,8 @@ struct context {
      * a lane. A lane that meets a plan which another is building does the same, and the job waits its turn:
      * so ask for plans before writing to an output. */
     bool may_wait;
+
+    bool writes_no_region; /* known of the tasks being launched */
 };
 
 spx_status context_buffer(struct context *context, size_t size, struct buffer **out);

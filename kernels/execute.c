@@ -130,6 +130,8 @@ static spx_status bind_slot(struct context *context, struct task *task, struct o
     bool is_also_output = false;
 
     operand->meta = &object->meta;
+    task->writes_region |=
+        roles & ROLE_WRITTEN && object->contents.buffer && object->contents.buffer->close_region;
     if (roles & ROLE_READ) {
         SPX_TRY(contents_resolve(context, &object->contents, &operand->contents));
         operand->read =
@@ -195,9 +197,12 @@ spx_status tasks_launch(struct context *context, struct task *const *tasks, size
     struct copy copies[MAX_GROUP * SLOT_COUNT];
     size_t copy_count = 0;
 
-    for (size_t t = 0; t < count; t++)
+    context->writes_no_region = true;
+    for (size_t t = 0; t < count; t++) {
+        context->writes_no_region &= !tasks[t]->writes_region;
         for (size_t i = 0; i < tasks[t]->copy_count; i++)
             copies[copy_count++] = tasks[t]->copies[i];
+    }
     if (copy_count > 0)
         SPX_TRY(context->backend->copy(context, copies, copy_count));
     return tasks[0]->kernel->launch ? tasks[0]->kernel->launch(context, tasks, count) : SPX_OK;

@@ -38,6 +38,7 @@ struct task {
 
     /* New contents for the outputs; after the task, their old ones. */
     struct contents results[MAX_OUTPUTS];
+    bool writes_region;
     /* Copies that go before the launch. */
     struct copy copies[SLOT_COUNT];
     size_t copy_count;

@@ -3,6 +3,7 @@
 
 #include "protocol/error.h"
 #include "protocol/meta.h"
+#include "protocol/polling.h"
 
 #include <errno.h>
 #include <string.h>
@@ -10,7 +11,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { SOCKET_READ_BYTES = 1 << 14 };
+enum { SOCKET_READ_BYTES = 1 << 14, POLLS = 32 };
 
 union descriptor_message {
     struct cmsghdr header;
@@ -209,6 +210,15 @@ spx_status channel_send(struct channel *channel)
     while (status == SPX_OK && byte_queue_size(&channel->out) > 0)
         status = send_some(channel);
     return status == SPX_ERR_AGAIN ? SPX_OK : status;
+}
+
+void ring_poll(const struct ring *ring, enum ring_side side, uint64_t position)
+{
+    for (int i = 0; i < POLLS && __atomic_load_n(&ring->sides[!side].written, __ATOMIC_RELAXED) == position;
+         i++) {
+        __builtin_prefetch(&ring->bytes[!side][position % RING_BYTES]); /* so both lines arrive together */
+        cpu_relax();
+    }
 }
 
 spx_status channel_drain_socket(struct channel *channel)

@@ -45,6 +45,10 @@ static inline bool channel_has_unsent(const struct channel *channel)
     return byte_queue_size(&channel->out) > 0 || channel->outgoing_descriptor >= 0;
 }
 
+/* With a ring: polls for a microsecond or so, until the other side has written past `position`. It only
+ * reads shared memory, so it needs no lock. */
+void ring_poll(const struct ring *ring, enum ring_side side, uint64_t position);
+
 /* With a ring: reads the socket's wake-ups and descriptors, and notices a hang-up. */
 spx_status channel_drain_socket(struct channel *channel);
 

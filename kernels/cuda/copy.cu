@@ -26,6 +26,8 @@ __global__ void copy_kernel(const __grid_constant__ Group<copy, 32> group)
     const auto [job, block, blocks] = group.share();
     const size_t first = size_t{block} * THREADS + threadIdx.x, stride = size_t{blocks} * THREADS;
 
+    let_next_launch_start();
+    await_earlier_launch();
     if ((reinterpret_cast<uintptr_t>(job.to) | reinterpret_cast<uintptr_t>(job.from)) % sizeof(uint4) == 0)
         copy_words<uint4>(job, first, stride);
     else
@@ -37,7 +39,7 @@ __global__ void copy_kernel(const __grid_constant__ Group<copy, 32> group)
 
 spx_status cuda_copy(context *context, const copy *copies, size_t count)
 {
-    GroupLauncher<copy_kernel> small(context, THREADS);
+    GroupLauncher<copy_kernel> small(context, THREADS, true);
 
     for (const copy *job = copies; job < copies + count; job++) {
         if (job->size <= SMALL_BYTES)

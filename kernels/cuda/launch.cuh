@@ -68,6 +68,19 @@ struct Signal {
     uint64_t *reached;
     uint64_t fence;
     unsigned blocks;
+    bool flushes_host; /* the kernel may have written to host memory, which must arrive first */
+
+    /* Publishes this block's writes to the device, and sees those of the blocks counted before. */
+    __device__ unsigned count_block() const
+    {
+        unsigned before;
+
+        asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
+                     : "=r"(before)
+                     : "l"(blocks_done), "r"(blocks - 1)
+                     : "memory");
+        return before;
+    }
 
     /* Every thread calls this last. */
     __device__ void raise() const
@@ -77,10 +90,10 @@ struct Signal {
         __syncthreads();
         if (threadIdx.x != 0)
             return;
-        __threadfence();
-        if (atomicInc(blocks_done, blocks - 1) != blocks - 1)
+        if (count_block() != blocks - 1)
             return;
-        __threadfence_system();
+        if (flushes_host)
+            __threadfence_system();
         *static_cast<volatile uint64_t *>(reached) = fence;
     }
 };
@@ -145,7 +158,7 @@ class GroupLauncher<Kernel>
         group_.signal = {};
         if (signals)
             group_.signal = {stream->blocks_done, &stream->pinned->reached, ++stream->issued,
-                             static_cast<unsigned>(blocks_)};
+                             static_cast<unsigned>(blocks_), !context_->writes_no_region};
         SPX_TRY(launch<Kernel>(context_, {widest_, threads_, 0, count_, starts_early_}, group_));
         stream->is_fenced |= signals;
         widest_ = blocks_ = count_ = 0;

@@ -12,15 +12,20 @@ namespace
 
 constexpr int THREADS = 256;
 constexpr int WARPS = THREADS / WARP;
-constexpr int LEAST_BLOCKS = 5;   /* on a multiprocessor */
-constexpr int BYTES_AT_ONCE = 32; /* of values, that a lane loads before it uses any */
 constexpr int PREFETCH = 0;
 constexpr int PREFETCH_BYTES = 128;
 constexpr bool BARRIER = true;
 constexpr bool OVERLAP = true;
-constexpr int GROUP_JOBS = 24;
+constexpr int FEW_JOBS = 6, MANY_JOBS = 23; /* the launch of a long list takes a microsecond more */
 constexpr size_t FUSED_BYTES =
     4 << 20; /* a smaller matrix stays in cache, and wants its vectors in parallel */
+
+/* On a multiprocessor, which bounds the registers. */
+template <class T, int VECTORS>
+constexpr int LEAST_BLOCKS = VECTORS > 1       ? 4
+                             : sizeof(T) == 16 ? 4
+                             : sizeof(T) == 8  ? 6
+                                               : 8;
 
 template <class T>
 constexpr int FUSED_VECTORS = sizeof(T) == 16 ? 4 : 8;
@@ -76,7 +81,7 @@ class Sums
 {
     using V = Value<T>;
     using wide = typename V::wide;
-    static constexpr int STEPS = VECTORS > 1 ? 4 : std::clamp<int>(BYTES_AT_ONCE / sizeof(wide), 2, 8);
+    static constexpr int STEPS = 4;
 
     /* Where a lane has none, these are still safe to load through. That keeps the loops free of branches. */
     struct Entry {
@@ -257,7 +262,7 @@ class Sums
 
         await_earlier_launch();
 #pragma unroll 1
-        for (int first = thread; first < tile.count; first += STEPS * threads)
+        for (int first = thread; first - lane_index() < tile.count; first += STEPS * threads)
             add_some(
                 0,
                 [&](int k) {
@@ -280,9 +285,7 @@ class Sums
 
 /* The longest pieces of work go first. */
 template <class T, int VECTORS, int JOBS>
-__global__ void __launch_bounds__(THREADS, VECTORS > 1       ? 3
-                                           : sizeof(T) == 16 ? 4
-                                                             : LEAST_BLOCKS)
+__global__ void __launch_bounds__(THREADS, LEAST_BLOCKS<T, VECTORS>)
     spmv_kernel(const __grid_constant__ Group<Job<T, VECTORS>, JOBS> group)
 {
     const auto share = group.share();
@@ -355,10 +358,10 @@ spx_status add_job(Launcher &launcher, task *const *tasks, size_t count)
                                  ceil_div(int64_t{layout.warp_tiles} + layout.slice_count, WARPS));
 }
 
-template <class T>
+template <class T, int JOBS>
 spx_status launch_typed(context *context, task *const *given, size_t count)
 {
-    GroupLauncher<spmv_kernel<T, 1, GROUP_JOBS>> singles(context, THREADS, OVERLAP);
+    GroupLauncher<spmv_kernel<T, 1, JOBS>> singles(context, THREADS, OVERLAP);
     GroupLauncher<spmv_kernel<T, FUSED_VECTORS<T>, 2>> fused(context, THREADS, OVERLAP);
     GroupLauncher<join_kernel<T>> joins(context, THREADS);
     task *tasks[MAX_GROUP];
@@ -401,7 +404,10 @@ spx_status prepare(context *context, task *task)
 spx_status launch_tasks(context *context, task *const *tasks, size_t count)
 {
     return with_type(tasks[0]->dtype, [&](auto tag) {
-        return launch_typed<typename decltype(tag)::type>(context, tasks, count);
+        using T = typename decltype(tag)::type;
+
+        return (count <= FEW_JOBS ? launch_typed<T, FEW_JOBS> : launch_typed<T, MANY_JOBS>)(context, tasks,
+                                                                                            count);
     });
 }
 

@@ -21,9 +21,11 @@ class Near:
     terms: Any = 1
 
     def bound(self) -> np.ndarray:
-        """Errors of random sign grow with the root of their number. The worst case would hide a lost term."""
+        """In single precision the worst case would hide a lost term, so errors are taken to have random signs.
+        In double it hides none, and real data comes near it, here and in the reference's own sum."""
         stored, working = ml_dtypes.finfo(self.dtype), np.finfo(working_type(self.dtype))
-        summing = (ROUNDINGS + np.sqrt(self.terms)) * float(working.eps) / 2 * self.magnitude
+        growth = self.terms if working.bits == 64 else np.sqrt(self.terms)
+        summing = (ROUNDINGS + growth) * float(working.eps) / 2 * self.magnitude
         return summing + float(stored.eps) / 2 * abs(self.exact.values) + float(stored.smallest_subnormal)
 
 
