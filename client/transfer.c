@@ -224,7 +224,7 @@ static spx_status upload(spx_client *client, spx_object **out, const spx_meta *m
         SPX_TRY(client_check_room(client, staging->busy_until[(slot + 2) % staging->slots]));
     staging->next_slot++;
     SPX_TRY(await_slot(client, slot));
-    if (first > 0)
+    if (data) /* an empty array may have none */
         memcpy((char *)staging->region->shared + slot * staging->slot_bytes, data, first);
     call_init(&call, OP_UPLOAD, NULL);
     call.out[0] = out;
