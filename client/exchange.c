@@ -149,12 +149,13 @@ static void sleep_until(spx_client *client, int64_t until_ns)
     pthread_cond_broadcast(&client->progress);
 }
 
-static void poll_once(spx_client *client)
+static void poll_once(spx_client *client, int64_t waited_ns)
 {
     const struct ring *ring = client->channel.ring;
     const uint64_t position = client->channel.consumed;
 
     pthread_mutex_unlock(&client->lock);
+    poll_pause(waited_ns);
     if (ring)
         ring_poll(ring, RING_CLIENT, position);
     pthread_mutex_lock(&client->lock);
@@ -182,7 +183,7 @@ spx_status client_await(spx_client *client, uint64_t sequence, int timeout_ms)
         if (now_ns >= until_ns && prepare_to_give_up(client, sequence))
             return spx_fail(SPX_ERR_AGAIN, "the daemon has not answered yet");
         if (now_ns >= until_ns || (now_ns - start_ns < POLL_NS && may_poll(client)))
-            poll_once(client);
+            poll_once(client, now_ns - start_ns);
         else
             sleep_until(client, until_ns);
     }

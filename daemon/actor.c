@@ -101,7 +101,7 @@ static bool rest(struct actor *actor, int64_t quiet_ns)
         !actor->device.backend->announces_fences && scheduler_has_launches(&actor->scheduler);
 
     if (actor->may_poll && quiet_ns < (must_look ? POLL_DEVICE_NS : POLL_NS)) {
-        cpu_relax();
+        poll_pause(quiet_ns);
         return false;
     }
     if (must_look)

@@ -137,20 +137,35 @@ spx_status connection_create(struct server *server, int socket)
 
 /* Replying ***********************************************************************************************/
 
-static void pack_reply(struct connection *connection, struct job *job)
+static void pack_success(struct connection *connection, struct job *job)
 {
     struct frame_writer writer;
 
-    if (job->status != SPX_OK) {
-        pack_failure(&connection->channel, job->request.sequence, job->status, job_message(job));
-        return;
-    }
     reply_begin(&writer, &connection->channel.out, job->request.sequence, SPX_OK);
     if (job->vtable->pack_result)
         job->vtable->pack_result(job, &writer.packer);
     else
         msgpack_pack_nil(&writer.packer);
     frame_end(&writer);
+}
+
+static void pack_reply(struct connection *connection, struct job *job)
+{
+    if (job->status == SPX_OK)
+        pack_success(connection, job);
+    else
+        pack_failure(&connection->channel, job->request.sequence, job->status, job_message(job));
+}
+
+/* A busy actor notices a fence only between launches, which is microseconds late for a client that waits. */
+static void answer_early(struct connection *connection)
+{
+    struct job *job = connection->first_pending;
+
+    if (job && connection->pending == 1 && !job->is_answered && job_is_past_fence(job)) {
+        pack_success(connection, job);
+        job->is_answered = true;
+    }
 }
 
 static void on_closed(uv_handle_t *watcher)
@@ -173,7 +188,7 @@ void job_finish(struct job *job)
         connection->inline_bytes -= job->inline_bytes;
         connection->barrier = connection->barrier == job ? NULL : connection->barrier;
         server_count(server, job);
-        if (!connection->is_closing)
+        if (!connection->is_closing && !job->is_answered)
             pack_reply(connection, job);
         job_destroy(&server->jobs, job);
     }
@@ -285,8 +300,9 @@ static spx_status receive(struct connection *connection)
 
 static spx_status exchange(struct connection *connection, bool *progress)
 {
-    const size_t unsent = byte_queue_size(&connection->channel.out);
+    answer_early(connection);
 
+    const size_t unsent = byte_queue_size(&connection->channel.out);
     if (unsent > 0 || connection->channel.out.failed)
         SPX_TRY(channel_send(&connection->channel));
 

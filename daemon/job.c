@@ -34,7 +34,9 @@ struct job *job_create(struct job_pool *pool)
     job->vtable = &plain_job;
     job->next_reply = NULL;
     job->inline_bytes = 0;
-    job->is_finished = false;
+    job->is_finished = job->is_answered = false;
+    if (job->fence_counter)
+        job->fence_counter = NULL;
     return job;
 }
 

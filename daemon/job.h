@@ -53,7 +53,12 @@ struct job {
     alignas(CACHE_LINE) struct connection *connection;
     struct job *next_reply;
     size_t inline_bytes;
-    bool is_finished;
+    bool is_finished, is_answered;
+
+    /* Set by the actor at a launch, so that the front end can answer without waiting for the actor to be
+     * free. */
+    alignas(CACHE_LINE) const uint64_t *fence_counter; /* atomic */
+    uint64_t fence;
 
     /* Only the actor and its lanes touch these. */
     alignas(CACHE_LINE) enum { JOB_NEW, JOB_NEEDS_LAUNCH, JOB_NEEDS_LANE, JOB_PARKED, JOB_STARTED } state;
@@ -68,6 +73,13 @@ static inline void job_prefetch(const struct job *job)
 {
     for (size_t at = 0; at < offsetof(struct job, request.meta); at += CACHE_LINE)
         __builtin_prefetch((const char *)job + at);
+}
+
+static inline bool job_is_past_fence(const struct job *job)
+{
+    const uint64_t *counter = __atomic_load_n(&job->fence_counter, __ATOMIC_ACQUIRE);
+
+    return counter && __atomic_load_n(counter, __ATOMIC_ACQUIRE) >= job->fence;
 }
 
 /* Jobs are recycled, so that a request costs no malloc. For the front end. */

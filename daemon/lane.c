@@ -8,12 +8,12 @@
 
 static struct job *await_grant(struct lane *lane)
 {
-    const int64_t until_ns = lane->may_poll ? clock_ns() + POLL_NS : 0;
+    const int64_t start_ns = clock_ns();
 
-    while (clock_ns() < until_ns) {
+    for (int64_t waited_ns = 0; lane->may_poll && waited_ns < POLL_NS; waited_ns = clock_ns() - start_ns) {
         if (sem_trywait(&lane->granted) == 0)
             return lane->job;
-        cpu_relax();
+        poll_pause(waited_ns);
     }
     while (sem_wait(&lane->granted) != 0)
         continue;

@@ -120,7 +120,7 @@ static void close_everything(struct server *server)
 
 spx_status server_run(struct server *server)
 {
-    int64_t libuv_ns = 0;
+    int64_t libuv_ns = 0, progress_ns = 0;
     bool is_stopping = false;
 
     for (int d = 0; d < server->device_count; d++)
@@ -129,6 +129,7 @@ spx_status server_run(struct server *server)
     while (!is_stopping || server->connections) {
         const struct turn turn = take_turn(server);
 
+        progress_ns = turn.progress ? turn.now_ns : progress_ns;
         if (server->must_stop && !is_stopping) {
             is_stopping = true;
             close_everything(server);
@@ -138,7 +139,7 @@ spx_status server_run(struct server *server)
             uv_run(&server->loop, UV_RUN_NOWAIT);
             libuv_ns = turn.now_ns;
         } else if (!turn.progress) {
-            cpu_relax();
+            poll_pause(turn.now_ns - progress_ns);
         }
     }
     return *server->loss ? spx_fail(SPX_ERR_DEVICE_LOST, "a device is lost: %s", server->loss) : SPX_OK;

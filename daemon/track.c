@@ -39,7 +39,7 @@ static void note_failure(struct batch *batch, spx_status status)
 {
     if (status == SPX_OK || batch->status != SPX_OK)
         return;
-    batch->status = SPX_ERR_DEVICE_LOST;
+    __atomic_store_n(&batch->status, SPX_ERR_DEVICE_LOST, __ATOMIC_RELAXED);
     snprintf(batch->message, sizeof batch->message, "%s", spx_error_message());
 }
 
@@ -48,6 +48,16 @@ static void queue_work(void *argument)
     struct batch *batch = argument;
 
     note_failure(batch, tasks_launch(&batch->track->context, batch->tasks, batch->task_count));
+}
+
+/* Only for the last of a connection's jobs, since any other would cost cache misses and gain nothing. */
+static void tell_fence(const struct batch *batch, const uint64_t *counter)
+{
+    for (struct job *job = batch->jobs.first; job; job = job->next)
+        if (job->state == JOB_NEEDS_LAUNCH && !job->session->queue.first) {
+            job->fence = batch->fence;
+            __atomic_store_n(&job->fence_counter, counter, __ATOMIC_RELEASE);
+        }
 }
 
 void track_launch(struct track *track)
@@ -59,18 +69,21 @@ void track_launch(struct track *track)
     batch->fence = 0;
     backend->submit(track->context.stream, queue_work, batch);
     note_failure(batch, backend->fence(track->context.stream, &batch->fence));
+    if (__atomic_load_n(&batch->status, __ATOMIC_RELAXED) == SPX_OK)
+        tell_fence(batch, backend->fence_counter(track->context.stream));
 }
 
 struct batch *track_retire(struct track *track, bool thorough, int64_t *time_ns)
 {
     struct batch *batch = &track->batches[track->retired % MOST_BATCHES];
-    uint64_t reached = 0;
+    const struct context *context = &track->context;
 
     if (track_load(track) == 0)
         return NULL;
 
-    const spx_status status = track->context.backend->poll(track->context.stream, thorough, &reached);
-    if (status == SPX_OK && reached < batch->fence)
+    const bool is_done = context_has_reached(context, batch->fence);
+    const spx_status status = thorough && !is_done ? context->backend->check(context->stream) : SPX_OK;
+    if (status == SPX_OK && !is_done)
         return NULL;
     note_failure(batch, status);
 

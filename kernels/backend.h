@@ -42,10 +42,11 @@ struct backend {
     void (*stream_destroy)(struct stream *stream); /* waits for its work */
     /* Has `queue_work` called where work may be queued on the stream, without waiting for that work. */
     void (*submit)(struct stream *stream, void (*queue_work)(void *), void *argument);
-    /* Fences are rising numbers. A thorough poll is slower, and notices a device that has failed. */
+    /* Fences are rising numbers. The stream stores each in its counter on reaching it, unless it fails. */
     spx_status (*fence)(struct stream *stream, uint64_t *out);
-    spx_status (*poll)(struct stream *stream, bool thorough, uint64_t *reached);
-    bool announces_fences; /* through device->wake, so that nobody needs to poll */
+    const uint64_t *(*fence_counter)(const struct stream *stream);
+    spx_status (*check)(struct stream *stream); /* whether it has failed; takes a microsecond or so */
+    bool announces_fences;                      /* through device->wake, so that nobody needs to poll */
 
     spx_status (*copy)(struct context *context, const struct copy *copies, size_t count);
     /* To or from ordinary host memory. Waits for the stream, and for the copy. */

@@ -102,22 +102,24 @@ spx_status context_check(const struct context *context)
     return SPX_OK;
 }
 
-/* Polls at first, since most waits are short, then naps for a sixteenth of the time waited. */
+/* Polls at first, since most waits are short, then naps for a small part of the time waited. */
 spx_status context_wait(struct context *context)
 {
     const int64_t start_ns = clock_ns();
-    uint64_t fence, reached;
+    uint64_t fence;
 
     SPX_TRY(context->backend->fence(context->stream, &fence));
-    for (int64_t waited_ns = 0;; waited_ns = clock_ns() - start_ns) {
-        SPX_TRY(context->backend->poll(context->stream, waited_ns > POLL_NS, &reached));
-        if (reached >= fence)
-            return SPX_OK;
-        if (waited_ns > POLL_NS)
-            nanosleep(&(struct timespec){.tv_nsec = SPX_MIN_OF(waited_ns / 16, NS_PER_MS)}, NULL);
-        else
-            cpu_relax();
+    while (!context_has_reached(context, fence)) {
+        const int64_t waited_ns = clock_ns() - start_ns;
+
+        if (waited_ns < POLL_NS) {
+            poll_pause(waited_ns);
+            continue;
+        }
+        SPX_TRY(context->backend->check(context->stream));
+        nanosleep(&(struct timespec){.tv_nsec = SPX_MIN_OF(waited_ns / 32, NS_PER_MS)}, NULL);
     }
+    return SPX_OK;
 }
 
 spx_status context_copy(struct context *context, void *to, const void *from, size_t size)

@@ -60,6 +60,11 @@ spx_status context_drop_to(struct context *context, size_t mark);
 /* SPX_ERR_CANCELLED or SPX_ERR_DEADLINE when the job should stop. Every step checks this. */
 spx_status context_check(const struct context *context);
 
+static inline bool context_has_reached(const struct context *context, uint64_t fence)
+{
+    return __atomic_load_n(context->backend->fence_counter(context->stream), __ATOMIC_ACQUIRE) >= fence;
+}
+
 /* Waits for all that is queued on the stream. */
 spx_status context_wait(struct context *context);
 

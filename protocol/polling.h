@@ -1,6 +1,7 @@
 /* What a thread needs to decide between polling and sleeping. */
 #pragma once
 
+#include <sched.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -23,6 +24,16 @@ static inline void cpu_relax(void)
 #ifdef __x86_64__
     __builtin_ia32_pause();
 #endif
+}
+
+/* The same, after polling for so long. A wake-up often puts a thread on its waker's core, where the one that
+ * polls would keep out the very thread that it waits for. */
+static inline void poll_pause(int64_t waited_ns)
+{
+    if (waited_ns > 25 * NS_PER_US)
+        sched_yield();
+    else
+        cpu_relax();
 }
 
 /* The cores that this process may use, after its affinity and its cgroup's quota. */

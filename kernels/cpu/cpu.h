@@ -7,7 +7,8 @@ spx_status cpu_stream_create(struct device *device, enum stream_kind kind, struc
 void cpu_stream_destroy(struct stream *stream);
 void cpu_submit(struct stream *stream, void (*work)(void *), void *argument);
 spx_status cpu_fence(struct stream *stream, uint64_t *out);
-spx_status cpu_poll(struct stream *stream, bool thorough, uint64_t *reached);
+const uint64_t *cpu_fence_counter(const struct stream *stream);
+spx_status cpu_check(struct stream *stream);
 
 spx_status cpu_run_step(struct context *context, int step, spx_dtype dtype, const void *arguments,
                         const int64_t *items, size_t count);

@@ -93,9 +93,13 @@ spx_status cpu_fence(struct stream *stream, uint64_t *out)
     return SPX_OK;
 }
 
-spx_status cpu_poll(struct stream *stream, bool thorough, uint64_t *reached)
+const uint64_t *cpu_fence_counter(const struct stream *stream)
 {
-    (void)thorough;
-    *reached = __atomic_load_n(&stream->finished, __ATOMIC_ACQUIRE);
+    return &stream->finished;
+}
+
+spx_status cpu_check(struct stream *stream)
+{
+    (void)stream;
     return SPX_OK;
 }

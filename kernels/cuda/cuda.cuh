@@ -6,7 +6,8 @@
 spx_status cuda_stream_create(device *device, stream_kind kind, stream **out);
 void cuda_stream_destroy(stream *stream);
 spx_status cuda_fence(stream *stream, uint64_t *out);
-spx_status cuda_poll(stream *stream, bool thorough, uint64_t *reached);
+const uint64_t *cuda_fence_counter(const stream *stream);
+spx_status cuda_check(stream *stream);
 
 spx_status cuda_copy(context *context, const copy *copies, size_t count);
 spx_status cuda_copy_host(context *context, void *to, const void *from, size_t size);

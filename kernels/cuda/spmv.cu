@@ -12,10 +12,6 @@ namespace
 
 constexpr int THREADS = 256;
 constexpr int WARPS = THREADS / WARP;
-constexpr int PREFETCH = 0;
-constexpr int PREFETCH_BYTES = 128;
-constexpr bool BARRIER = true;
-constexpr bool OVERLAP = true;
 constexpr int FEW_JOBS = 6, MANY_JOBS = 23; /* the launch of a long list takes a microsecond more */
 constexpr size_t FUSED_BYTES =
     4 << 20; /* a smaller matrix stays in cache, and wants its vectors in parallel */
@@ -103,10 +99,6 @@ class Sums
         unsigned counts = layout.is_mostly_diagonal ? 0 : stream_in(own_counts);
         const unsigned row = (index << (5 - layout.lanes_log2)) + (lane_index() >> layout.lanes_log2);
 
-        if (PREFETCH) {
-            prefetch(job_.slice_values + slice.values_at, slice.value_rows * WARP * sizeof(T));
-            prefetch(layout.indices + slice.indices_at, slice.index_lines * 128);
-        }
         await_earlier_launch();
         if (slice.diagonals) {
             add_diagonals(slice, static_cast<int>(row));
@@ -153,20 +145,6 @@ class Sums
     }
 
   private:
-    __device__ static void prefetch(const void *start, unsigned size)
-    {
-        if (PREFETCH == 2) {
-            if (lane_index() == 0 && size)
-                asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(
-                                 reinterpret_cast<uintptr_t>(start) & ~uintptr_t{15}),
-                             "r"(size));
-            return;
-        }
-#pragma unroll 1
-        for (unsigned at = lane_index() * PREFETCH_BYTES; at < size; at += WARP * PREFETCH_BYTES)
-            asm volatile("prefetch.global.L2 [%0];" ::"l"(static_cast<const char *>(start) + at));
-    }
-
     template <class Visit>
     __device__ void for_each_vector(Visit visit)
     {
@@ -185,8 +163,7 @@ class Sums
 #pragma unroll
         for (int k = 0; k < STEPS; k++)
             entries[k] = fetch(k);
-        if (BARRIER)
-            __syncwarp(); /* or the assembler puts some of those loads behind the first wait */
+        __syncwarp(); /* or the assembler puts some of those loads behind the first wait */
         for_each_vector([&](const Vector<T> &vector, wide &sum) {
             const T *from = settled(vector.x + base);
             T x[STEPS];
@@ -361,8 +338,8 @@ spx_status add_job(Launcher &launcher, task *const *tasks, size_t count)
 template <class T, int JOBS>
 spx_status launch_typed(context *context, task *const *given, size_t count)
 {
-    GroupLauncher<spmv_kernel<T, 1, JOBS>> singles(context, THREADS, OVERLAP);
-    GroupLauncher<spmv_kernel<T, FUSED_VECTORS<T>, 2>> fused(context, THREADS, OVERLAP);
+    GroupLauncher<spmv_kernel<T, 1, JOBS>> singles(context, THREADS, true);
+    GroupLauncher<spmv_kernel<T, FUSED_VECTORS<T>, 2>> fused(context, THREADS, true);
     GroupLauncher<join_kernel<T>> joins(context, THREADS);
     task *tasks[MAX_GROUP];
 

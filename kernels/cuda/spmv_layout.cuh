@@ -12,10 +12,8 @@
 struct alignas(16) Slice {
     static constexpr int BASE_UNIT = 16;
 
-    uint64_t values_at : 40;
+    uint64_t values_at : 56;
     uint64_t diagonals : 8;   /* 0 if it has near and far entries */
-    uint64_t value_rows : 8;  /* its values, in 32s, rounded up */
-    uint64_t index_lines : 8; /* its indices, in 128 bytes, rounded up */
     uint64_t indices_at : 37; /* in pairs of words */
     uint64_t base : 27;       /* in BASE_UNITs */
 };

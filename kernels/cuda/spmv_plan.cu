@@ -209,12 +209,7 @@ __global__ void __launch_bounds__(THREADS) measure_kernel(const Planner planner)
         is_in_tiles ? LaneCounts{LaneCounts::IN_TILES, 0} : lane.counts();
     if (lane_index() != 0)
         return;
-    planner.layout.slices[lane.slice] = {0,
-                                         static_cast<uint64_t>(diagonals),
-                                         static_cast<uint64_t>(ceil_div(sizes[VALUES], WARP)),
-                                         static_cast<uint64_t>(ceil_div(sizes[INDICES], 16)),
-                                         0,
-                                         static_cast<uint64_t>(base)};
+    planner.layout.slices[lane.slice] = {0, static_cast<uint64_t>(diagonals), 0, static_cast<uint64_t>(base)};
 #pragma unroll
     for (int part = 0; part < PARTS; part++)
         planner.size(part, lane.slice) = sizes[part];

@@ -84,12 +84,16 @@ spx_status cuda_fence(stream *stream, uint64_t *out)
     return SPX_OK;
 }
 
-spx_status cuda_poll(stream *stream, bool thorough, uint64_t *reached)
+const uint64_t *cuda_fence_counter(const stream *stream)
 {
-    const cudaError_t state = thorough ? cudaStreamQuery(stream->handle) : cudaSuccess;
+    return &stream->pinned->reached;
+}
+
+spx_status cuda_check(stream *stream)
+{
+    const cudaError_t state = cudaStreamQuery(stream->handle);
 
     if (state != cudaSuccess && state != cudaErrorNotReady)
         return spx_fail(SPX_ERR_DEVICE_LOST, "the GPU has failed: %s", cudaGetErrorString(state));
-    *reached = __atomic_load_n(&stream->pinned->reached, __ATOMIC_ACQUIRE);
     return SPX_OK;
 }
