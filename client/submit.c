@@ -123,17 +123,18 @@ static spx_status send_call(struct call *call, struct expectation *expectation)
 
 static spx_status submit(struct call *call)
 {
+    const bool waits = call->waits;
     struct expectation expectation;
 
-    if (call->waits)
+    if (waits)
         expectation = (struct expectation){call->read, call->target};
 
-    const spx_status status = send_call(call, call->waits ? &expectation : NULL);
+    const spx_status status = send_call(call, waits ? &expectation : NULL);
     if (status != SPX_OK)
         return request_blame(&call->request, status);
     if (call->done)
         call->done->sequence = call->request.sequence;
-    if (!call->waits) {
+    if (!waits) {
         client_flush(call->client); /* it is submitted; a lost connection surfaces at the next call */
         return SPX_OK;
     }

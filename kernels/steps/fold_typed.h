@@ -2,11 +2,16 @@
 
 STEP void fold_products(struct fold *fold, wide x, wide y)
 {
-    const double a = real_part(x), b = imag_part(x), c = real_part(y), d = imag_part(y);
+    const double a = real_part(x), c = real_part(y);
 
-    fold->main += IS_COMPLEX ? a * c + b * d : a * c;
-    if (IS_COMPLEX)
+    if (IS_COMPLEX) {
+        const double b = imag_part(x), d = imag_part(y);
+
+        fold->main += a * c + b * d;
         fold->second += a * d - b * c;
+    } else {
+        fold->main += a * c;
+    }
 }
 
 STEP void fold_add(int how, struct fold *fold, wide x, wide y)

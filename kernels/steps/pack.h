@@ -13,6 +13,7 @@ enum { PACK_BYTES = 16 };
 #define FOR_LANES(k, n) _Pragma("unroll") for (int k = 0; k < PACK; k++) if (k < (n))
 #else
 enum { PACK_BYTES = 2048 };
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): k is declared here */
 #define FOR_LANES(k, n) for (int k = 0; k < (n); k++)
 #endif
 

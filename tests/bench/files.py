@@ -72,9 +72,7 @@ def main() -> None:
         size = source.stat().st_size / 1e6
 
     cores = len(os.sched_getaffinity(0))
-    print(
-        f"{size:.0f} MB, {matrix.nnz} entries, {cores} cores, SciPy {scipy.__version__}, best of {args.repeats}\n"
-    )
+    print(f"{size:.0f} MB, {matrix.nnz} entries, {cores} cores, SciPy {scipy.__version__}, best of {args.repeats}\n")
     print("| Step | spx (s) | SciPy (s) | Speed-up |\n|---|---|---|---|")
     for step in ("read", "write"):
         spx_s, scipy_s = (min(run[step] for run in runs) for runs in (ours, theirs))

@@ -167,6 +167,13 @@ static void expect_zeros(const char *bytes, size_t size)
         REQUIRE(bytes[i] == 0, "byte %zu is not zero", i);
 }
 
+/* The cancellation races the upload. */
+static spx_status cancel_upload(struct wire *wire, int id, int length)
+{
+    wire_request(wire, "'upload', [%d, 1], {'shape': [%d]}", id, length);
+    return ASK(wire, "'cancel', [], {'target': %d}", (int)wire->sequence);
+}
+
 START_TEST(recycled_memory_shows_no_old_data)
 {
     const int length = _i ? 65536 : 31, size = 8 * length;
@@ -178,15 +185,15 @@ START_TEST(recycled_memory_shows_no_old_data)
     OK(ASK(wire, "'upload', [2], {'shape': [%d]}", length));
     OK(ASK(wire, "'upload', [3], {'shape': [%d], 'data': '\\u0000'}", length));
     OK(ASK(wire, "'upload', [4, 1], {'shape': [%d], 'size': 3}", length));
-    for (int id = 2; id <= 4; id++) {
-        OK(ASK(wire, "'read', [null, %d], {'size': %d}", id, size));
+    for (int made = 2; made <= 4; made++) {
+        OK(ASK(wire, "'read', [null, %d], {'size': %d}", made, size));
         expect_zeros(wire->reply.result->via.bin.ptr, (size_t)size);
     }
 
-    wire_request(wire, "'upload', [5, 1], {'shape': [%d]}", length);
-    FAILS(ASK(wire, "'cancel', [], {'target': %d}", (int)wire->sequence), SPX_ERR_CANCELLED, "");
-    FAILS(ASK(wire, "'write', [5], {'data': 'x'}"), SPX_ERR_CANCELLED, "");
-    FAILS(ASK(wire, "'read', [null, 5], {'size': %d}", size), SPX_ERR_CANCELLED, "");
+    int id = 4;
+    EVENTUALLY(cancel_upload(wire, ++id, length) == SPX_ERR_CANCELLED, "no upload is cancelled in time");
+    FAILS(ASK(wire, "'write', [%d], {'data': 'x'}", id), SPX_ERR_CANCELLED, "");
+    FAILS(ASK(wire, "'read', [null, %d], {'size': %d}", id, size), SPX_ERR_CANCELLED, "");
 }
 END_TEST
 

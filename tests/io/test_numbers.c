@@ -70,7 +70,7 @@ enum { COUNT = 9 << 16 };
 static void *random_values(spx_dtype dtype)
 {
     const spx_dtype real = dtype_real(dtype);
-    uint16_t *words = malloc(COUNT * spx_dtype_size(dtype));
+    uint16_t *words = calloc(COUNT, spx_dtype_size(dtype));
     uint64_t state = 1;
 
     for (size_t i = 0; i < COUNT * spx_dtype_size(dtype) / 2; i++) {
