@@ -15,6 +15,7 @@ kernels_sources = files(
   'transpose.c',
   'cpu/backend.c',
   'cpu/fold.c',
+  'cpu/memory.c',
   'cpu/primitives.c',
   'cpu/sort.c',
   'cpu/products.c',

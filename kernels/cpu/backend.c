@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 #ifdef _OPENMP
 #include <omp.h>
 #endif
@@ -24,7 +23,8 @@ static spx_status count_devices(int *out)
 static spx_status open_device(struct device *device)
 {
     snprintf(device->name, sizeof device->name, "CPU, %d cores", usable_cores());
-    device->memory_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE) / 4 * 3;
+    /* The rest is for shared regions, the clients and everything else on the host. */
+    device->memory_bytes = available_memory_bytes() / 4 * 3;
     return SPX_OK;
 }
 

@@ -3,6 +3,9 @@
 
 #include "kernels/task.h"
 
+/* What the host has available now, or the room under a cgroup's limit if that is less. */
+size_t available_memory_bytes(void);
+
 spx_status cpu_stream_create(struct device *device, enum stream_kind kind, struct stream **out);
 void cpu_stream_destroy(struct stream *stream);
 void cpu_submit(struct stream *stream, void (*work)(void *), void *argument);
