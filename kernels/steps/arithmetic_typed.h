@@ -26,18 +26,29 @@ STEP void axpby(const struct axpby_step *s, int64_t first, int n)
     close_pack(&y, s->y, first, n);
 }
 
+#define OPERATOR_CASE(op)                                                                                    \
+    case op:                                                                                                 \
+        FOR_LANES (k, n)                                                                                     \
+            out.lane[k] = narrow(apply_operator(op, widen(a.lane[k]), widen(b.lane[k])));                    \
+        break
+
 STEP void broadcast(const struct broadcast_step *s, int64_t first, int n)
 {
-    const enum op op = s->op;
     struct pack out, a, b;
 
     open_pack(&out, s->out, first);
     read_view(&a, &s->a, first, n);
     read_view(&b, &s->b, first, n);
-    FOR_LANES (k, n)
-        out.lane[k] = narrow(apply_operator(op, widen(a.lane[k]), widen(b.lane[k])));
+    switch (s->op) {
+        OPERATOR_CASE(OP_ADD);
+        OPERATOR_CASE(OP_SUB);
+        OPERATOR_CASE(OP_MUL);
+    default:
+        OPERATOR_CASE(OP_DIV);
+    }
     close_pack(&out, s->out, first, n);
 }
+#undef OPERATOR_CASE
 
 STEP void read_factors(struct pack *pack, const struct view *view, const int32_t *indices, int64_t first,
                        int n)
