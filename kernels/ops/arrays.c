@@ -24,6 +24,8 @@ static spx_status write_indices(struct context *context, const struct task *task
 {
     const struct operand *out = &task->operands[slot];
 
+    if (task->request->base == 0 && operand_indices(out).is_64 == in.is_64)
+        return context_copy(context, out->data, in.data, meta_bytes(out->meta));
     return RUN_STEP(context, shift_indices, meta_cols(out->meta), .out = operand_indices(out), .in = in,
                     .shift = task->request->base);
 }

@@ -3,25 +3,22 @@
 #include "kernels/ops/marks.h"
 #include "kernels/step.h"
 
-/* Puts `part` into `out`, from a row and a position on. */
-static spx_status append_rows(struct context *context, struct matrix *out, int64_t row, int64_t position,
-                              const struct matrix *part)
-{
-    const struct pattern *pattern = part->pattern;
-    const size_t size = spx_dtype_size(out->dtype), nnz = (size_t)pattern->nnz;
-
-    SPX_TRY(context_copy(context, &out->pattern->columns[position], pattern->columns,
-                         nnz * sizeof *pattern->columns));
-    SPX_TRY(context_copy(context, (char *)out->values + (size_t)position * size, part->values, nnz * size));
-    return RUN_STEP(context, shift_indices, pattern->rows + 1, .out = indices_64(&out->pattern->offsets[row]),
-                    .in = indices_64(pattern->offsets), .shift = position);
-}
-
 static spx_status stack_above(struct context *context, struct matrix *out, const struct matrix *a,
                               const struct matrix *b)
 {
-    SPX_TRY(append_rows(context, out, 0, 0, a));
-    return append_rows(context, out, a->pattern->rows, a->pattern->nnz, b);
+    const struct pattern *top = a->pattern, *bottom = b->pattern, *both = out->pattern;
+    const size_t size = spx_dtype_size(out->dtype), top_bytes = (size_t)top->nnz * size;
+    const struct copy copies[] = {
+        {both->offsets, top->offsets, (size_t)top->rows * sizeof *both->offsets},
+        {both->columns, top->columns, (size_t)top->nnz * sizeof *both->columns},
+        {&both->columns[top->nnz], bottom->columns, (size_t)bottom->nnz * sizeof *both->columns},
+        {out->values, a->values, top_bytes},
+        {(char *)out->values + top_bytes, b->values, (size_t)bottom->nnz * size},
+    };
+
+    SPX_TRY(context->backend->copy(context, copies, SPX_COUNT_OF(copies)));
+    return RUN_STEP(context, shift_indices, bottom->rows + 1, .out = indices_64(&both->offsets[top->rows]),
+                    .in = indices_64(bottom->offsets), .shift = top->nnz);
 }
 
 static spx_status stack_beside(struct context *context, struct matrix *out, const struct matrix *a,
