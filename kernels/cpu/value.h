@@ -33,10 +33,22 @@ typedef float complex wide;
 typedef real wide;
 #endif
 
-#if defined(TYPE_f16) || defined(TYPE_bf16)
+#if defined(TYPE_f16)
 typedef uint16_t value;
-#define widen(x) JOIN(TYPE, to_float)(x)
-#define narrow(x) JOIN(TYPE, from_float)(x)
+#define narrow(x) f16_from_float(x)
+
+/* f16_to_float in few vector instructions: one product moves the exponent and normalises subnormals. */
+STEP wide widen(value x)
+{
+    const uint32_t bits = (uint32_t)(int16_t)x << 13 & 0x8fffe000U;
+    const uint32_t unbounded = (int32_t)(bits & 0x0fffe000U) >= 0x0f800000 ? 0x7f800000U : 0;
+
+    return float_from_bits(float_to_bits(float_from_bits(bits) * 0x1p112F) | unbounded);
+}
+#elif defined(TYPE_bf16)
+typedef uint16_t value;
+#define widen(x) bf16_to_float(x)
+#define narrow(x) bf16_from_float(x)
 #else
 typedef wide value;
 #define widen(x) (x)
