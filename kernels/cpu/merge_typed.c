@@ -50,7 +50,8 @@ static void trace_chunk(const struct merge *merge, int64_t first, int64_t end)
     }
 }
 
-/* In an intersection, what a step without a pair writes is overwritten by the next. */
+/* Choices are look-ups, since the compiler would turn conditions into branches that nothing predicts. In an
+ * intersection, what a step without a pair writes is overwritten by the next. */
 static inline __attribute__((always_inline)) void follow_steps(const struct merge *merge, enum op op,
                                                                int64_t first, int64_t end)
 {
@@ -63,10 +64,11 @@ static inline __attribute__((always_inline)) void follow_steps(const struct merg
 
     for (int64_t n = c.offsets[first], n_end = c.offsets[end]; n < n_end; steps++) {
         const unsigned step = *steps, reads = merge_is_union(op) ? step : TAKES_BOTH;
-        const value *x = reads & TAKES_A ? &a_values[p] : &zero, *y = reads & TAKES_B ? &b_values[q] : &zero;
+        const int32_t *columns[] = {&b.columns[q], &a.columns[p]};
+        const value *x[] = {&zero, &a_values[p]}, *y[] = {&zero, &b_values[q]};
 
-        c.columns[n] = *(reads & TAKES_A ? &a.columns[p] : &b.columns[q]);
-        c_values[n] = narrow(apply_operator(op, widen(*x), widen(*y)));
+        c.columns[n] = *columns[reads & TAKES_A];
+        c_values[n] = narrow(apply_operator(op, widen(*x[reads & TAKES_A]), widen(*y[reads / TAKES_B])));
         p += step & TAKES_A;
         q += step / TAKES_B;
         n += merge_is_union(op) || step == TAKES_BOTH;
