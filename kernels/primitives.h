@@ -30,7 +30,7 @@ struct primitives {
     /* Fills in `out` and `order` as in struct transposition. If NULL, that is done by sorting. */
     spx_status (*transpose)(struct context *context, const struct pattern *pattern, struct pattern *out,
                             struct indices order);
-    /* Scatters into columns in the order of the indices. If NULL, the last of equal ones is looked for. */
+    /* Scatters in the order of the indices. If NULL, the last of equal ones is looked for. */
     void (*scatter)(const struct move_rows_step *move);
     /* out = a op b, on the union or the intersection of the patterns, which may be empty. */
     spx_status (*merge)(struct context *context, enum op op, const struct matrix *a, const struct matrix *b,

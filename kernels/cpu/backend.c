@@ -12,7 +12,7 @@
 #include <omp.h>
 #endif
 
-enum { HUGE_PAGE_BYTES = 2 << 20, COPY_CHUNK_BYTES = 1 << 20 };
+enum { HUGE_PAGE_BYTES = 2 << 20, PARALLEL_COPY_BYTES = 2 << 20, COPY_CHUNK_BYTES = 1 << 17 };
 
 static spx_status count_devices(int *out)
 {
@@ -20,8 +20,18 @@ static spx_status count_devices(int *out)
     return SPX_OK;
 }
 
+/* An idle OpenMP thread spins for milliseconds, on a core that its own team, the front end or a client is
+ * waiting for. It spins for microseconds once the process has more such threads than cores, and this team
+ * stays asleep to see to that. The setting itself, GOMP_SPINCOUNT, is read before main. */
+static void shorten_spinning(void)
+{
+#pragma omp parallel num_threads(omp_get_num_procs() + 1)
+    cpu_relax();
+}
+
 static spx_status open_device(struct device *device)
 {
+    shorten_spinning();
     snprintf(device->name, sizeof device->name, "CPU, %d cores", usable_cores());
     /* The rest is for shared regions, the clients and everything else on the host. */
     device->memory_bytes = available_memory_bytes() / 4 * 3;
@@ -78,24 +88,36 @@ static void unpin(struct device *device, void *host)
     (void)host;
 }
 
-static spx_status copy_host(struct context *context, void *to, const void *from, size_t size)
+/* Every thread of a team calls this, and does its share. */
+static void share_copy(struct copy copy)
 {
-    (void)context;
-#pragma omp parallel for if (size > 4 * COPY_CHUNK_BYTES)
-    for (size_t at = 0; at < size; at += COPY_CHUNK_BYTES) {
-        if (from)
-            memcpy((char *)to + at, (const char *)from + at, SPX_MIN_OF(size - at, COPY_CHUNK_BYTES));
+#pragma omp for schedule(guided) nowait
+    for (size_t at = 0; at < copy.size; at += COPY_CHUNK_BYTES) {
+        const size_t size = SPX_MIN_OF(copy.size - at, COPY_CHUNK_BYTES);
+
+        if (copy.from)
+            memcpy((char *)copy.to + at, (const char *)copy.from + at, size);
         else
-            memset((char *)to + at, 0, SPX_MIN_OF(size - at, COPY_CHUNK_BYTES));
+            memset((char *)copy.to + at, 0, size);
     }
-    return SPX_OK;
 }
 
 static spx_status copy(struct context *context, const struct copy *copies, size_t count)
 {
+    size_t total_bytes = 0;
+
+    (void)context;
     for (size_t i = 0; i < count; i++)
-        SPX_TRY(copy_host(context, copies[i].to, copies[i].from, copies[i].size));
+        total_bytes += copies[i].size;
+#pragma omp parallel if (total_bytes >= PARALLEL_COPY_BYTES)
+    for (size_t i = 0; i < count; i++)
+        share_copy(copies[i]);
     return SPX_OK;
+}
+
+static spx_status copy_host(struct context *context, void *to, const void *from, size_t size)
+{
+    return copy(context, &(struct copy){to, from, size}, 1);
 }
 
 const struct backend cpu_backend = {

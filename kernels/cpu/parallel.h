@@ -1,4 +1,5 @@
-/* Dividing loops among OpenMP's threads. */
+/* Dividing loops among OpenMP's threads. No schedule is static: a sleeping thread joins late, or has no core,
+ * and the others then take its share. */
 #pragma once
 
 #include "kernels/matrix.h"
@@ -14,30 +15,36 @@ enum { PARALLEL_ITEMS = 1 << 15 };
 #define VECTORISED __attribute__((flatten))
 #endif
 
+#define PRAGMA(text) _Pragma(#text)
+
+/* Shares out the next loop, of n items, if there are `enough` of them. */
+#define SHARED_LOOP(n, enough, ...) PRAGMA(omp parallel for schedule(guided, (enough) / 16) if ((n) >= (enough)) __VA_ARGS__)
+
 /* A case of a switch over steps: runs the body for each item of each job. The copy of the arguments lets
  * the compiler keep them in registers. */
 #define STEP_CASE(name, group)                                                                               \
     case STEP_##name:                                                                                        \
         for (size_t job = 0; job < count; job++) {                                                           \
             const struct name##_step s = ((const struct name##_step *)arguments)[job];                       \
-            const int64_t n = items[job], work = n * step_weight(STEP_##name);                               \
-            _Pragma("omp parallel for firstprivate(s) schedule(static) if (work >= PARALLEL_ITEMS)") for (   \
-                int64_t i = 0; i < n; i++) name(&s, i);                                                      \
+            const int64_t n = items[job];                                                                    \
+            SHARED_LOOP(n, PARALLEL_ITEMS / step_weight(STEP_##name), firstprivate(s))                       \
+            for (int64_t i = 0; i < n; i++)                                                                  \
+                name(&s, i);                                                                                 \
         }                                                                                                    \
         break;
 
-/* Rows are divided into chunks of about equal rows plus entries. */
-static inline int64_t row_chunk_count(const struct pattern *pattern)
-{
-    return 1 + SPX_MIN_OF((pattern->rows + pattern->nnz) / PARALLEL_ITEMS, 1023);
-}
-
-/* The same, where each row and entry stands for `width` elements that are worked on together. */
+/* Rows are divided into chunks of about equal rows plus entries, each of which stands for `width` elements
+ * that are worked on together. Chunks are small, so that threads finish together. */
 static inline int64_t wide_chunk_count(const struct pattern *pattern, int64_t width)
 {
-    const int64_t chunk_items = 1 + PARALLEL_ITEMS / (1 + width / 8);
+    const int64_t items = pattern->rows + pattern->nnz, enough = PARALLEL_ITEMS / (1 + width / 8);
 
-    return 1 + SPX_MIN_OF((pattern->rows + pattern->nnz) / chunk_items, 1023);
+    return items <= enough ? 1 : SPX_MIN_OF(items / (1 + enough / 4), 1024);
+}
+
+static inline int64_t row_chunk_count(const struct pattern *pattern)
+{
+    return wide_chunk_count(pattern, 1);
 }
 
 /* The first row of a chunk; that of chunk `chunks` is the number of rows. */

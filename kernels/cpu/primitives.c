@@ -33,11 +33,11 @@ static spx_status scan(struct context *context, int64_t *items, int64_t count)
     int64_t sums[MAX_SCAN_PARTS] = {0};
 
     (void)context;
-#pragma omp parallel for if (parts > 2)
+#pragma omp parallel for schedule(dynamic) if (parts > 2)
     for (int64_t part = 0; part < parts - 1; part++)
         sums[part] = sum_range(items, count * part / parts, count * (part + 1) / parts);
     scan_range(sums, 0, parts, 0);
-#pragma omp parallel for if (parts > 1)
+#pragma omp parallel for schedule(dynamic) if (parts > 1)
     for (int64_t part = 0; part < parts; part++)
         scan_range(items, count * part / parts, count * (part + 1) / parts, sums[part]);
     return SPX_OK;
@@ -49,7 +49,7 @@ static spx_status expand(struct context *context, int32_t *out, const int64_t *o
     const int64_t parts = part_count(count, PARALLEL_ITEMS);
 
     (void)context;
-#pragma omp parallel for if (parts > 1)
+#pragma omp parallel for schedule(dynamic) if (parts > 1)
     for (int64_t part = 0; part < parts; part++) {
         const int64_t end = count * (part + 1) / parts;
 
@@ -92,15 +92,29 @@ static spx_status transpose(struct context *context, const struct pattern *patte
     int64_t *cursors;
 
     SPX_TRY(SCRATCH(context, cursors, parts * cols));
-#pragma omp parallel for if (parts > 1)
+#pragma omp parallel for schedule(dynamic) if (parts > 1)
     for (int64_t part = 0; part < parts; part++)
         count_columns(pattern, nnz * part / parts, nnz * (part + 1) / parts, &cursors[part * cols]);
     counts_to_cursors(cursors, parts, cols, out->offsets);
-#pragma omp parallel for if (parts > 1)
+#pragma omp parallel for schedule(dynamic) if (parts > 1)
     for (int64_t part = 0; part < parts; part++)
         place_entries(pattern, nnz * part / parts, nnz * (part + 1) / parts, &cursors[part * cols],
                       out->columns, order);
     return SPX_OK;
+}
+
+static void scatter_rows(struct move_rows_step move, const int64_t *rows, int64_t count)
+{
+    if (move.by_rows) {
+        for (int64_t n = 0; n < count; n++)
+            team_copy(0, move.whole, index_at(move.indices, rows[n]) * move.cols, move.part,
+                      rows[n] * move.cols, move.cols, move.size);
+        return;
+    }
+    for (int64_t j = 0; j < move.cols; j++)
+        for (int64_t n = 0; n < count; n++)
+            move_element(move.whole, j * move.whole_rows + index_at(move.indices, rows[n]), move.part,
+                         j * move.part_rows + rows[n], move.size);
 }
 
 /* Writes only to rows `low` to `high`. Picking out their indices a span at a time needs no branch. */
@@ -113,10 +127,7 @@ static void scatter_within(struct move_rows_step move, int64_t low, int64_t high
             own[count] = i;
             count += (uint64_t)(index_at(move.indices, i) - low) < (uint64_t)(high - low);
         }
-        for (int64_t j = 0; j < move.cols; j++)
-            for (int64_t n = 0; n < count; n++)
-                move_element(move.whole, j * move.whole_rows + index_at(move.indices, own[n]), move.part,
-                             j * move.part_rows + own[n], move.size);
+        scatter_rows(move, own, count);
     }
 }
 
@@ -124,7 +135,7 @@ static void scatter(const struct move_rows_step *move)
 {
     const int64_t parts = part_count(move->part_rows * move->cols, PARALLEL_ITEMS);
 
-#pragma omp parallel for if (parts > 1)
+#pragma omp parallel for schedule(dynamic) if (parts > 1)
     for (int64_t part = 0; part < parts; part++)
         scatter_within(*move, move->whole_rows * part / parts, move->whole_rows * (part + 1) / parts);
 }

@@ -89,12 +89,12 @@ static spx_status fill_buckets(struct context *context, struct sort sort, int64_
     int64_t *cursors;
 
     SPX_TRY(context_host_scratch(context, (size_t)(parts * digits) * sizeof *cursors, &cursors));
-#pragma omp parallel for firstprivate(sort) if (parts > 1)
+#pragma omp parallel for firstprivate(sort) schedule(dynamic) if (parts > 1)
     for (int64_t part = 0; part < parts; part++)
         for (int64_t i = count * part / parts, end = count * (part + 1) / parts; i < end; i++)
             cursors[part * digits + (key_at(sort.keys, i) >> shift & (digits - 1))]++;
     counts_to_cursors(cursors, parts, digits, out->offsets);
-#pragma omp parallel for firstprivate(sort) if (parts > 1)
+#pragma omp parallel for firstprivate(sort) schedule(dynamic) if (parts > 1)
     for (int64_t part = 0; part < parts; part++)
         for (int64_t i = count * part / parts, end = count * (part + 1) / parts; i < end; i++) {
             const struct pair pair = {key_at(sort.keys, i), index_or_position(sort.payloads, i)};
@@ -118,7 +118,7 @@ static spx_status finish_buckets(struct context *context, const struct sort *sor
             SPX_MAX_OF(spare_offsets[offsets[d] / share], offsets[d + 1] - offsets[d]);
     SPX_TRY(counts_to_offsets(context, spare_offsets, parts, &spare_count));
     SPX_TRY(SCRATCH(context, spare, spare_count));
-#pragma omp parallel for if (parts > 1)
+#pragma omp parallel for schedule(dynamic) if (parts > 1)
     for (int64_t part = 0; part < parts; part++)
         for (int64_t d = 0; d < buckets->count; d++)
             if (offsets[d] >= part * share && offsets[d] < (part + 1) * share)

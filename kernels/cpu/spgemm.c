@@ -29,7 +29,8 @@ static struct survey survey_of(const struct pattern *a, const struct pattern *b)
     double products = 0;
     int64_t least_entries = 0, longest_row = 0;
 
-#pragma omp parallel for reduction(+ : products, least_entries) reduction(max : longest_row) if (a->nnz >= PARALLEL_ITEMS)
+#pragma omp parallel for schedule(guided, 256) reduction(+ : products, least_entries) \
+    reduction(max : longest_row) if (a->nnz >= PARALLEL_ITEMS)
     for (int64_t i = 0; i < a->rows; i++) {
         int64_t total = 0, longest = 0;
 
@@ -140,7 +141,7 @@ static spx_status run_pass(struct context *context, struct worker model, struct 
     int64_t count;
 
     SPX_TRY(hire_workers(context, &pass, &workers, &count));
-#pragma omp parallel for if (count > 1)
+#pragma omp parallel for schedule(dynamic) if (count > 1)
     for (int64_t w = 0; w < count; w++)
         work_chunks(context, &pass, workers[w]);
     SPX_TRY(pass_check(context, &pass));

@@ -19,7 +19,8 @@ __attribute__((simd("notinbranch"))) double(log1p)(double), (expm1)(double), (po
     }                                                                                                        \
     static void name##_loop(const struct name##_step *s, int64_t n)                                          \
     {                                                                                                        \
-        _Pragma("omp parallel for if (n >= 4 * PARALLEL_ITEMS)") for (int64_t i = 0; i < n; i += PACK)       \
+        PRAGMA(omp parallel for schedule(guided, 8) if (n >= 4 * PARALLEL_ITEMS))                            \
+        for (int64_t i = 0; i < n; i += PACK)                                                                \
             name##_pack(s, i, (int)SPX_MIN_OF(n - i, PACK));                                                 \
     }
 PACKED_STEPS(PACKED_LOOP)

@@ -98,7 +98,7 @@ spx_status cpu_top_positions(struct context *context, const struct top_positions
     uint64_t *memory;
 
     SPX_TRY(SCRATCH(context, memory, 3 * room * parts));
-#pragma omp parallel for if (parts > 1)
+#pragma omp parallel for schedule(dynamic) if (parts > 1)
     for (int64_t part = 0; part < parts; part++) {
         uint64_t *own = &memory[3 * room * part];
         const struct candidates empty = {0, room, (int64_t *)own, &own[room], &own[2 * room]};

@@ -68,7 +68,7 @@ static spx_status run_scatter(struct context *context, struct task *task)
 
     move.scatters = true;
     SPX_TRY(check_rows(context, task, task->operands[0].meta, &is_rising));
-    if (primitives->scatter && !move.by_rows) {
+    if (primitives->scatter) {
         primitives->scatter(&move);
         return SPX_OK;
     }
