@@ -26,6 +26,7 @@ struct primitives {
     spx_status (*expand)(struct context *context, int32_t *out, const int64_t *offsets, int64_t rows,
                          int64_t count);
     spx_status (*top_positions)(struct context *context, const struct top_positions *top);
+    int64_t most_ranked; /* the greatest k for which that can put the largest first */
 
     /* Fills in `out` and `order` as in struct transposition. If NULL, that is done by sorting. */
     spx_status (*transpose)(struct context *context, const struct pattern *pattern, struct pattern *out,

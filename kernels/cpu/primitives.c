@@ -154,6 +154,7 @@ const struct primitives cpu_primitives = {
     .sort = cpu_sort,
     .expand = expand,
     .top_positions = cpu_top_positions,
+    .most_ranked = MOST_RANKED,
     .transpose = transpose,
     .scatter = scatter,
     .merge = merge,

@@ -8,6 +8,9 @@
 #include <omp.h>
 #endif
 
+/* Ranking a row's top k takes k squared comparisons, which beats sorting all rows only up to here. */
+enum { MOST_RANKED = 64 };
+
 extern const struct primitives cpu_primitives;
 
 spx_status cpu_sort(struct context *context, const struct sort *sort);

@@ -69,6 +69,18 @@ static uint64_t cut_back(struct candidates *c, int64_t k)
     return least;
 }
 
+/* Counting those that go before each candidate takes no branch. */
+static void write_largest_first(struct candidates c, int64_t *out)
+{
+    for (int64_t i = 0; i < c.count; i++) {
+        int64_t place = 0;
+
+        for (int64_t j = 0; j < c.count; j++)
+            place += c.keys[j] > c.keys[i] - (j < i);
+        out[place] = c.positions[i];
+    }
+}
+
 /* No key is 0. */
 static void top_of_row(const struct top_positions *top, int64_t i, struct candidates c)
 {
@@ -87,7 +99,10 @@ static void top_of_row(const struct top_positions *top, int64_t i, struct candid
     }
     if (c.count > top->k)
         cut_back(&c, top->k);
-    memcpy(&top->out[top->out_offsets[i]], c.positions, (size_t)c.count * sizeof *c.positions);
+    if (top->largest_first)
+        write_largest_first(c, &top->out[top->out_offsets[i]]);
+    else
+        memcpy(&top->out[top->out_offsets[i]], c.positions, (size_t)c.count * sizeof *c.positions);
 }
 
 spx_status cpu_top_positions(struct context *context, const struct top_positions *top)

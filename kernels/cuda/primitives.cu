@@ -47,6 +47,7 @@ const primitives cuda_primitives = {
     .sort = cuda_sort,
     .expand = expand,
     .top_positions = cuda_top_positions,
+    .most_ranked = 0,
     .transpose = nullptr,
     .scatter = nullptr,
     .merge = cuda_merge,

@@ -108,8 +108,9 @@ static spx_status find_dense_top(struct context *context, const struct operand *
     SPX_TRY(run_step(context, STEP_dense_offsets, SPX_F64, &step, top->rows + 1));
     top->offsets = step.offsets;
     top->out_offsets = step.out_offsets;
+    top->largest_first = top->k <= context->backend->primitives->most_ranked;
     SPX_TRY(find_top(context, top, top->rows * top->k));
-    return top->k > 1 ? put_largest_first(context, top, step.cols) : SPX_OK;
+    return top->k > 1 && !top->largest_first ? put_largest_first(context, top, step.cols) : SPX_OK;
 }
 
 static spx_status run_dense_topk(struct context *context, struct task *task)

@@ -27,6 +27,7 @@ struct top_positions {
     int64_t rows, count, k; /* k is from 1 to the most that a row can hold */
     const int64_t *offsets, *out_offsets;
     int64_t *out;
+    bool largest_first; /* instead of rising; only up to the backend's most_ranked */
 };
 
 /* out[i] = how many of row i are kept */
