@@ -55,12 +55,12 @@ void allocator_fini(struct allocator *allocator)
     pthread_mutex_destroy(&allocator->lock);
 }
 
-/* Eight classes to a doubling, so rounding wastes at most an eighth. */
+/* Sixteen classes to a doubling, so rounding wastes at most a sixteenth. */
 static int class_of(size_t size)
 {
-    const int shift = 60 - __builtin_clzll(size - 1);
+    const int shift = 59 - __builtin_clzll(size - 1);
 
-    return 8 * shift + (int)((size - 1) >> shift & 7);
+    return 16 * shift + (int)((size - 1) >> shift & 15);
 }
 
 static size_t rounded_size(const struct allocator *allocator, size_t size)
@@ -69,7 +69,7 @@ static size_t rounded_size(const struct allocator *allocator, size_t size)
         return SPX_MAX_OF(size, 1);
 
     const int size_class = class_of(SPX_MAX_OF(size, SMALLEST_BYTES));
-    return (size_t)(9 + size_class % 8) << size_class / 8;
+    return (size_t)(17 + size_class % 16) << size_class / 16;
 }
 
 static void charge(struct allocator *allocator, struct account *account, ptrdiff_t size)

@@ -37,7 +37,7 @@ struct memory_policy {
     uint64_t fail_every;     /* every nth allocation fails, for tests; 0: none */
 };
 
-enum { SIZE_CLASSES = 8 * 48 };
+enum { SIZE_CLASSES = 16 * 48 };
 
 struct allocator {
     pthread_mutex_t lock;
