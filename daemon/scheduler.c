@@ -237,10 +237,11 @@ static struct lane *lane_for(struct scheduler *scheduler, const struct job *job)
 static bool fits(const struct batch *batch, const struct job *job)
 {
     const struct task *task = &job->task, *first = batch->tasks[0];
+    const size_t open = batch_open_launch(batch);
 
     if (batch->task_count == 0)
         return true;
-    if (task->kernel != first->kernel || task->dtype != first->dtype || task->variant != first->variant)
+    if (batch->task_count > open && !task_is_like(task, batch->tasks[open]))
         return false;
     if (kind_of(first) == TRACK_SHORT)
         return kind_of(task) == TRACK_SHORT && batch->task_count < MAX_GROUP &&
@@ -263,29 +264,48 @@ static bool join(struct scheduler *scheduler, struct batch *batch, struct sessio
     return true;
 }
 
-/* The leader's job, then one from each session in turn, for as long as any fits. */
-static void launch_group(struct scheduler *scheduler, struct session *leader)
+/* The leader's job, then one from each session in turn, for as long as any fits. False if none does. */
+static bool gather_launch(struct scheduler *scheduler, struct batch *batch, struct session *leader)
+{
+    struct session *session, *next;
+
+    scheduler->groups++;
+    if (!join(scheduler, batch, leader))
+        return false;
+    for (bool grew = true; grew;) {
+        grew = false;
+        DL_FOREACH_SAFE (scheduler->waiting, session, next)
+            grew |= batch->task_count < MAX_GROUP && join(scheduler, batch, session);
+    }
+    batch->launch_ends[batch->launch_count++] = batch->task_count;
+    return true;
+}
+
+/* A fence costs a third as much as a short launch, so a chain of them shares one if nobody else waits. */
+static bool may_extend(const struct scheduler *scheduler, const struct batch *batch,
+                       const struct session *leader)
+{
+    return scheduler->waiting == leader && !leader->next && batch->launch_count < MOST_LAUNCHES &&
+           kind_of(batch->tasks[0]) == TRACK_SHORT;
+}
+
+static void launch_batch(struct scheduler *scheduler, struct session *leader)
 {
     struct track *track = track_for(scheduler, leader);
-    struct session *session, *next;
 
     if (!track)
         return;
 
     struct batch *batch = track_open_batch(track);
     batch->leader = leader->tenant;
-    scheduler->groups++;
-    for (bool grew = join(scheduler, batch, leader); grew;) {
-        grew = false;
-        DL_FOREACH_SAFE (scheduler->waiting, session, next)
-            grew |= batch->task_count < MAX_GROUP && join(scheduler, batch, session);
-    }
+    while (gather_launch(scheduler, batch, leader) && may_extend(scheduler, batch, leader))
+        continue;
     if (batch->task_count == 0)
         return;
     track_launch(track);
     __atomic_store_n(&scheduler->jobs_launched, scheduler->jobs_launched + batch->task_count,
                      __ATOMIC_RELAXED);
-    __atomic_store_n(&scheduler->launches, scheduler->launches + 1, __ATOMIC_RELAXED);
+    __atomic_store_n(&scheduler->launches, scheduler->launches + batch->launch_count, __ATOMIC_RELAXED);
 }
 
 static void grant_lane(struct scheduler *scheduler, struct session *session)
@@ -318,7 +338,7 @@ bool scheduler_dispatch(struct scheduler *scheduler)
         const struct job *job = leaders[kind] ? leaders[kind]->queue.first : NULL;
 
         if (job && job->state == JOB_NEEDS_LAUNCH)
-            launch_group(scheduler, leaders[kind]);
+            launch_batch(scheduler, leaders[kind]);
         progress |= job != NULL;
     }
     return progress || on_lane;

@@ -29,7 +29,7 @@ struct batch *track_open_batch(struct track *track)
 
     batch->track = track;
     batch->jobs.first = NULL;
-    batch->task_count = batch->cost_bytes = 0;
+    batch->task_count = batch->launch_count = batch->cost_bytes = 0;
     batch->status = SPX_OK;
     return batch;
 }
@@ -47,7 +47,8 @@ static void queue_work(void *argument)
 {
     struct batch *batch = argument;
 
-    note_failure(batch, tasks_launch(&batch->track->context, batch->tasks, batch->task_count));
+    note_failure(batch,
+                 tasks_launch(&batch->track->context, batch->tasks, batch->launch_ends, batch->launch_count));
 }
 
 /* Only for the last of a connection's jobs, since any other would cost cache misses and gain nothing. */

@@ -10,14 +10,15 @@ enum track_kind {
     TRACK_KINDS
 };
 
-enum { MOST_BATCHES = 4 };
+enum { MOST_BATCHES = 4, MOST_LAUNCHES = 8 };
 
-/* Jobs that are launched together and share a fence. */
+/* Jobs that share a fence, in one or more launches. */
 struct batch {
     struct track *track;
     struct job_list jobs; /* with those that need no launch, but must retire after these */
     struct task *tasks[MAX_GROUP];
-    size_t task_count, cost_bytes;
+    size_t launch_ends[MOST_LAUNCHES]; /* among the tasks */
+    size_t task_count, launch_count, cost_bytes;
     const struct tenant *leader;
     uint64_t fence;
     int64_t launch_ns;
@@ -39,6 +40,12 @@ void track_fini(struct track *track);
 static inline uint64_t track_load(const struct track *track)
 {
     return track->launched - track->retired;
+}
+
+/* Where the launch that is being gathered starts among the tasks. */
+static inline size_t batch_open_launch(const struct batch *batch)
+{
+    return batch->launch_count > 0 ? batch->launch_ends[batch->launch_count - 1] : 0;
 }
 
 bool track_has_room(const struct track *track);

@@ -41,7 +41,8 @@ struct context {
      * so ask for plans before writing to an output. */
     bool may_wait;
 
-    bool writes_no_region; /* known of the tasks being launched */
+    /* Known of the tasks being launched: none since the last fence writes to one, and the next is not due. */
+    bool writes_no_region, has_more_launches;
 };
 
 spx_status context_buffer(struct context *context, size_t size, struct buffer **out);

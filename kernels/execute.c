@@ -192,12 +192,11 @@ spx_status task_start(struct context *context, struct task *task, struct object 
     return SPX_OK;
 }
 
-spx_status tasks_launch(struct context *context, struct task *const *tasks, size_t count)
+static spx_status launch_group(struct context *context, struct task *const *tasks, size_t count)
 {
     struct copy copies[MAX_GROUP * SLOT_COUNT];
     size_t copy_count = 0;
 
-    context->writes_no_region = true;
     for (size_t t = 0; t < count; t++) {
         context->writes_no_region &= !tasks[t]->writes_region;
         for (size_t i = 0; i < tasks[t]->copy_count; i++)
@@ -206,6 +205,16 @@ spx_status tasks_launch(struct context *context, struct task *const *tasks, size
     if (copy_count > 0)
         SPX_TRY(context->backend->copy(context, copies, copy_count));
     return tasks[0]->kernel->launch ? tasks[0]->kernel->launch(context, tasks, count) : SPX_OK;
+}
+
+spx_status tasks_launch(struct context *context, struct task *const *tasks, const size_t *ends, size_t groups)
+{
+    context->writes_no_region = true;
+    for (size_t g = 0, first = 0; g < groups; first = ends[g++]) {
+        context->has_more_launches = g + 1 < groups;
+        SPX_TRY(launch_group(context, tasks + first, ends[g] - first));
+    }
+    return SPX_OK;
 }
 
 bool task_join_group(const struct task *task, uint64_t group)

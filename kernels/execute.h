@@ -26,8 +26,9 @@ static inline bool task_needs_launch(const struct task *task)
     return task->copy_count > 0 || task->kernel->launch;
 }
 
-/* Queues tasks that were started on the actor, and have the same kernel, dtype and variant. */
-spx_status tasks_launch(struct context *context, struct task *const *tasks, size_t count);
+/* Queues groups of like tasks that were started on the actor, one after the other. A fence must follow. */
+spx_status tasks_launch(struct context *context, struct task *const *tasks, const size_t *ends,
+                        size_t groups);
 
 /* Marks a task's buffers as used by a group, unless it writes what the group touches or reads what it writes.
  */

@@ -35,6 +35,7 @@ struct task {
     const void *fusion_key; /* long tasks share a launch only if this is the same, and not NULL */
     const void *plan;
     void *scratch;
+    unsigned *counters;
 
     /* New contents for the outputs; after the task, their old ones. */
     struct contents results[MAX_OUTPUTS];
@@ -43,6 +44,11 @@ struct task {
     struct copy copies[SLOT_COUNT];
     size_t copy_count;
 };
+
+static inline bool task_is_like(const struct task *a, const struct task *b)
+{
+    return a->kernel == b->kernel && a->dtype == b->dtype && a->variant == b->variant;
+}
 
 /* A kernel either has `run`, or some of `prepare` and `launch`. */
 struct kernel {

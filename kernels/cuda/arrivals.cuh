@@ -34,13 +34,12 @@ inline spx_status reserve_counters(context *context, task *task, int64_t count)
 {
     if (count <= TASK_COUNTERS)
         return SPX_OK;
-    SPX_TRY(context_scratch(context, count, sizeof(unsigned), &task->scratch));
-    return task_copy(context, task, {task->scratch, nullptr, count * sizeof(unsigned)});
+    SPX_TRY(SCRATCH(context, task->counters, count));
+    return task_copy(context, task, {task->counters, nullptr, count * sizeof(unsigned)});
 }
 
 /* For `launch`: the counters of tasks[t]. */
 inline unsigned *counters_of(const context *context, task *const *tasks, size_t t)
 {
-    return tasks[t]->scratch ? static_cast<unsigned *>(tasks[t]->scratch)
-                             : context->stream->counters + t * TASK_COUNTERS;
+    return tasks[t]->counters ? tasks[t]->counters : context->stream->counters + t * TASK_COUNTERS;
 }

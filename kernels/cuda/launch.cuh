@@ -153,7 +153,8 @@ class GroupLauncher<Kernel>
     spx_status flush(bool is_last = true)
     {
         stream *stream = context_->stream;
-        const bool signals = is_last && blocks_ > 0 && blocks_ <= MOST_SIGNALLING_BLOCKS;
+        const bool signals =
+            is_last && !context_->has_more_launches && blocks_ > 0 && blocks_ <= MOST_SIGNALLING_BLOCKS;
 
         group_.signal = {};
         if (signals)
