@@ -56,6 +56,8 @@ typed_sources = files(
 )
 
 kernels_args = ['-fno-math-errno', '-fno-trapping-math', '-DSPX_HAS_CUDA=@0@'.format(has_cuda.to_int())]
+# Jamming two turns of a loop around a vectorised one leaves it scalar. clang-tidy would refuse the -f form.
+kernels_args += cc.get_supported_arguments('--param=unroll-jam-max-unroll=1')
 kernels_libs = [static_library('kernels', kernels_sources, c_args: kernels_args, dependencies: [protocol, openmp])]
 foreach type : ['f32', 'f64', 'c64', 'c128', 'f16', 'bf16']
   kernels_libs += static_library('kernels-' + type, typed_sources,
