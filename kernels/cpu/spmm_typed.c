@@ -3,80 +3,97 @@
 #include "kernels/cpu/value.h"
 #include "kernels/products.h"
 
-/* The columns whose sums stay in registers while a row of A goes by. */
-enum { PANEL = 128 / sizeof(wide) };
+/* C is made a tile at a time, so that it is written in whole cache lines in either order. A tile's row of
+ * sums stays in registers while a row of A goes by. */
+enum { TILE_ROWS = 32, TILE_COLS = 128 / sizeof(wide) };
 
-/* One row of one product. */
-struct row {
+/* Up to TILE_ROWS rows of one product. */
+struct band {
     const struct spmm *spmm;
+    const int64_t *offsets;
     const int32_t *columns;
     const value *a, *b;
     value *c;
-    int64_t length;
+    int64_t rows;
     wide alpha, beta;
 };
 
-/* Does columns j to j + n. It is inlined for each constant n. */
-static inline void multiply_panel(const struct row *row, int64_t j, int n)
+static inline void sum_row(const struct band *band, int64_t i, const value *b, int n, wide *out)
 {
-    const struct spmm *spmm = row->spmm;
-    const value *b = row->b + j * spmm->b.col_stride;
-    const int64_t b_stride = spmm->b.row_stride, c_stride = spmm->c.col_stride;
-    value *c = row->c + j * c_stride;
-    wide sums[PANEL];
+    wide sums[TILE_COLS];
 
     for (int k = 0; k < n; k++)
         sums[k] = 0;
-    for (int64_t p = 0; p < row->length; p++) {
-        const wide a = conjugate_if(spmm->conjugates_left, widen(row->a[p]));
-        const value *x = b + row->columns[p] * b_stride;
+    for (int64_t p = band->offsets[i]; p < band->offsets[i + 1]; p++) {
+        const wide a = conjugate_if(band->spmm->conjugates_left, widen(band->a[p]));
+        const value *x = b + band->columns[p] * band->spmm->b.row_stride;
 
 #pragma omp simd
         for (int k = 0; k < n; k++)
             sums[k] = multiply_add(a, widen(x[k]), sums[k]);
     }
     for (int k = 0; k < n; k++)
-        c[k * c_stride] =
-            blend(row->alpha, conjugate_if(spmm->conjugates_sum, sums[k]), row->beta, &c[k * c_stride]);
+        out[k] = sums[k];
 }
 
-static inline int64_t multiply_panels(const struct row *row, int64_t j, int n)
+static inline void store_sum(const struct band *band, wide sum, value *c)
 {
-    for (; n <= PANEL && row->spmm->width - j >= n; j += n)
-        multiply_panel(row, j, n);
+    *c = blend(band->alpha, conjugate_if(band->spmm->conjugates_sum, sum), band->beta, c);
+}
+
+/* Does columns j to j + n. It is inlined for each constant n. */
+static inline void multiply_tile(const struct band *band, int64_t j, int n)
+{
+    const int64_t down = band->spmm->c.row_stride, across = band->spmm->c.col_stride;
+    value *c = band->c + j * across;
+    wide sums[TILE_ROWS][TILE_COLS];
+
+    for (int64_t i = 0; i < band->rows; i++) {
+        sum_row(band, i, band->b + j * band->spmm->b.col_stride, n, sums[i]);
+        for (int k = 0; across == 1 && k < n; k++)
+            store_sum(band, sums[i][k], &c[i * down + k]);
+    }
+    for (int k = 0; across != 1 && k < n; k++)
+        for (int64_t i = 0; i < band->rows; i++)
+            store_sum(band, sums[i][k], &c[i * down + k * across]);
+}
+
+static inline int64_t multiply_tiles(const struct band *band, int64_t j, int n)
+{
+    for (; n <= TILE_COLS && band->spmm->width - j >= n; j += n)
+        multiply_tile(band, j, n);
     return j;
 }
 
-static inline void multiply_row(const struct row *row)
+static inline void multiply_band(const struct band *band)
 {
     int64_t j = 0;
 
-    if (row->spmm->b.col_stride == 1) {
-        j = multiply_panels(row, j, PANEL);
-        j = multiply_panels(row, j, 8);
-        j = multiply_panels(row, j, 4);
-        j = multiply_panels(row, j, 3);
-        j = multiply_panels(row, j, 2);
+    if (band->spmm->b.col_stride == 1) {
+        j = multiply_tiles(band, j, TILE_COLS);
+        j = multiply_tiles(band, j, 8);
+        j = multiply_tiles(band, j, 4);
+        j = multiply_tiles(band, j, 3);
+        j = multiply_tiles(band, j, 2);
     }
-    multiply_panels(row, j, 1);
+    multiply_tiles(band, j, 1);
 }
 
 VECTORISED static void multiply_rows(const struct product *product, int64_t batch, int64_t first, int64_t end)
 {
     const struct spmm spmm = product->spmm;
-    const int64_t *offsets = product->pattern->offsets;
-    struct row row = {&spmm, .b = (const value *)spmm.b.data + batch * spmm.b.batch_stride,
-                      .alpha = scalar_value(spmm.alpha), .beta = scalar_value(spmm.beta)};
+    struct band band = {&spmm,
+                        .columns = product->pattern->columns,
+                        .a = (const value *)spmm.values + batch * spmm.values_stride,
+                        .b = (const value *)spmm.b.data + batch * spmm.b.batch_stride,
+                        .alpha = scalar_value(spmm.alpha),
+                        .beta = scalar_value(spmm.beta)};
 
-    for (int64_t i = first; i < end; i++) {
-        row.columns = product->pattern->columns + offsets[i];
-        row.a = (const value *)spmm.values + batch * spmm.values_stride + offsets[i];
-        row.c = (value *)spmm.c.data + batch * spmm.c.batch_stride + i * spmm.c.row_stride;
-        row.length = offsets[i + 1] - offsets[i];
-        if (spmm.width == 1)
-            multiply_panel(&row, 0, 1);
-        else
-            multiply_row(&row);
+    for (int64_t i = first; i < end; i += TILE_ROWS) {
+        band.offsets = &product->pattern->offsets[i];
+        band.c = (value *)spmm.c.data + batch * spmm.c.batch_stride + i * spmm.c.row_stride;
+        band.rows = SPX_MIN_OF(end - i, TILE_ROWS);
+        multiply_band(&band);
     }
 }
 
