@@ -50,27 +50,39 @@ static void trace_chunk(const struct merge *merge, int64_t first, int64_t end)
     }
 }
 
-/* Choices are look-ups, since the compiler would turn conditions into branches that nothing predicts. In an
- * intersection, what a step without a pair writes is overwritten by the next. */
+/* An operand's entries, at [1], beside one entry of zeros, at [0]. Choosing between them by a look-up keeps
+ * the compiler from making a branch that nothing predicts. */
+struct side {
+    const int32_t *columns[2];
+    const value *values[2];
+};
+
+static struct side side_of(const struct matrix *matrix)
+{
+    static const int32_t no_column;
+    static const value zero;
+
+    return (struct side){{&no_column, matrix->pattern->columns}, {&zero, matrix->values}};
+}
+
+/* In an intersection, what a step without a pair writes is overwritten by the next. */
 static inline __attribute__((always_inline)) void follow_steps(const struct merge *merge, enum op op,
                                                                int64_t first, int64_t end)
 {
-    static const value zero;
-    const struct pattern a = *merge->a->pattern, b = *merge->b->pattern, c = *merge->pattern;
-    const value *a_values = merge->a->values, *b_values = merge->b->values;
+    const struct side a = side_of(merge->a), b = side_of(merge->b);
+    const struct pattern c = *merge->pattern;
     value *c_values = merge->values;
-    int64_t p = a.offsets[first], q = b.offsets[first];
+    int64_t p = merge->a->pattern->offsets[first], q = merge->b->pattern->offsets[first];
     const uint8_t *steps = &merge->steps[p + q];
 
     for (int64_t n = c.offsets[first], n_end = c.offsets[end]; n < n_end; steps++) {
-        const unsigned step = *steps, reads = merge_is_union(op) ? step : TAKES_BOTH;
-        const int32_t *columns[] = {&b.columns[q], &a.columns[p]};
-        const value *x[] = {&zero, &a_values[p]}, *y[] = {&zero, &b_values[q]};
+        const int64_t step = *steps, reads = merge_is_union(op) ? step : TAKES_BOTH;
+        const int64_t in_a = reads & TAKES_A, in_b = reads >> 1, x = p * in_a, y = q * in_b;
 
-        c.columns[n] = *columns[reads & TAKES_A];
-        c_values[n] = narrow(apply_operator(op, widen(*x[reads & TAKES_A]), widen(*y[reads / TAKES_B])));
+        c.columns[n] = a.columns[in_a][x] | b.columns[in_b][y];
+        c_values[n] = narrow(apply_operator(op, widen(a.values[in_a][x]), widen(b.values[in_b][y])));
         p += step & TAKES_A;
-        q += step / TAKES_B;
+        q += step >> 1;
         n += merge_is_union(op) || step == TAKES_BOTH;
     }
 }
