@@ -25,10 +25,9 @@ static void band_set(struct band *band, int64_t k, struct fold fold)
     band->third[k] = fold.third;
 }
 
-/* Folds each column of `depth` x `width` elements, which start at `first` and whose rows are `stride` apart.
- */
-VECTORISED static void fold_band(const struct folding *folding, struct band *restrict band, int64_t first,
-                                 int64_t width, int64_t depth, int64_t stride)
+/* Folds each column of `depth` x `width` elements, which start at `first` and have rows `stride` apart. */
+static inline void fold_columns(const struct folding *folding, struct band *restrict band, int64_t first,
+                                int64_t width, int64_t depth, int64_t stride)
 {
     const value *x = (const value *)folding->x + first, *y = (const value *)folding->y + first;
 
@@ -44,12 +43,18 @@ VECTORISED static void fold_band(const struct folding *folding, struct band *res
     WITH_FOLD(folding->how, ADD_ROWS)
 }
 
-static struct fold fold_long_run(const struct folding *folding, int64_t first, int64_t depth)
+VECTORISED static void fold_band(const struct folding *folding, struct band *restrict band, int64_t first,
+                                 int64_t width, int64_t depth)
+{
+    fold_columns(folding, band, first, width, depth, folding->stride);
+}
+
+VECTORISED static struct fold fold_long_run(const struct folding *folding, int64_t first, int64_t depth)
 {
     struct fold fold = fold_start(folding->how);
     struct band band;
 
-    fold_band(folding, &band, first, RUN_LANES, depth, RUN_LANES);
+    fold_columns(folding, &band, first, RUN_LANES, depth, RUN_LANES);
     for (int k = 0; k < RUN_LANES; k++)
         fold = fold_merge(folding->how, fold, band_at(&band, k));
     return fold;
@@ -65,6 +70,23 @@ static struct fold fold_long_norm(const struct folding *folding, int64_t first, 
                                                                 : fold_long_run(folding, first, depth);
 }
 
+/* NaN is kept apart from the greatest so far, which then takes no branch that depends on the order. */
+static inline double extreme_of(int how, double greatest, const value *x, int64_t first, int64_t end)
+{
+    double unordered = 0;
+
+    for (int64_t p = first; p < end; p++) {
+        struct fold alone = fold_start(SPX_MAX);
+
+        fold_add(how, &alone, widen(x[p]), 0);
+        if (isnan(alone.main))
+            unordered = alone.main;
+        else
+            greatest = alone.main > greatest ? alone.main : greatest;
+    }
+    return isnan(unordered) ? unordered : greatest;
+}
+
 __attribute__((always_inline)) static inline struct fold fold_run(const struct folding *folding,
                                                                   int64_t first, int64_t end)
 {
@@ -74,9 +96,13 @@ __attribute__((always_inline)) static inline struct fold fold_run(const struct f
     struct fold fold = !depth ? fold_start(folding->how)
                               : (is_double_norm ? fold_long_norm : fold_long_run)(folding, first, depth);
 
+    first += depth * RUN_LANES;
 #define ADD_REST(how)                                                                                        \
-    for (int64_t p = first + depth * RUN_LANES; p < end; p++)                                                \
-    fold_add(how, &fold, widen(x[p]), widen(y[p]))
+    if (fold_is_extreme(how))                                                                                \
+        fold.main = extreme_of(how, fold.main, x, first, end);                                               \
+    else                                                                                                     \
+        for (int64_t p = first; p < end; p++)                                                                \
+        fold_add(how, &fold, widen(x[p]), widen(y[p]))
     WITH_FOLD(folding->how, ADD_REST)
     return fold;
 }
@@ -106,7 +132,7 @@ static void deliver(const struct fold_job *job, int64_t line, int64_t part, stru
 static void fold_piece(const struct fold_job *job, int64_t line, int64_t part)
 {
     const struct folding *folding = &job->folding;
-    const int64_t share = job->parts > 1 ? folding->length / job->parts : 0, begin = share * part;
+    const int64_t share = folding->length / job->parts / RUN_LANES * RUN_LANES, begin = share * part;
     const int64_t depth = part + 1 < job->parts ? share : folding->length - begin;
     const int64_t first = line * folding->line_stride + begin * folding->stride;
     const int64_t width = SPX_MIN_OF(job->band_lines, folding->lines - line);
@@ -116,7 +142,7 @@ static void fold_piece(const struct fold_job *job, int64_t line, int64_t part)
         deliver(job, line, part, fold_run(folding, first, first + depth));
         return;
     }
-    fold_band(folding, &band, first, width, depth, folding->stride);
+    fold_band(folding, &band, first, width, depth);
     for (int64_t k = 0; k < width; k++)
         deliver(job, line + k, part, band_at(&band, k));
 }
@@ -125,7 +151,8 @@ static void fold_lines(const struct fold_job *job)
 {
     const struct folding *folding = &job->folding;
 
-#pragma omp parallel for collapse(2) if (folding->lines * folding->length >= 2 * PARALLEL_ITEMS)
+#pragma omp parallel for collapse(2)                                                                         \
+    schedule(guided) if (folding->lines * folding->length >= 2 * PARALLEL_ITEMS)
     for (int64_t band = 0; band < job->bands; band++)
         for (int64_t part = 0; part < job->parts; part++)
             fold_piece(job, band * job->band_lines, part);
