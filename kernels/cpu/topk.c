@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { LEAST_ROOM = 32 };
+enum { LEAST_ROOM = 32, MOST_IN_GROUP = 16 };
 
 struct candidates {
     int64_t count, room;
@@ -81,21 +81,42 @@ static void write_largest_first(struct candidates c, int64_t *out)
     }
 }
 
+/* A key below all of the k largest: each of k groups from the start of the row holds a greater one. */
+static uint64_t first_bar(const struct ranked *ranked, int64_t first, int64_t end, int64_t k)
+{
+    const int64_t size = SPX_MIN_OF((end - first) / k, MOST_IN_GROUP);
+    uint64_t least = UINT64_MAX;
+
+    if (size < 2)
+        return 0;
+    for (int64_t group = first; group < first + k * size; group += size) {
+        uint64_t greatest = 0;
+
+        for (int64_t p = group; p < group + size; p++) {
+            const uint64_t key = rank_key(ranked, p);
+
+            greatest = SPX_MAX_OF(greatest, key);
+        }
+        least = SPX_MIN_OF(least, greatest);
+    }
+    return least - 1;
+}
+
 /* No key is 0. */
 static void top_of_row(const struct top_positions *top, int64_t i, struct candidates c)
 {
     const struct ranked ranked = top->ranked;
-    uint64_t least = 0;
+    const int64_t first = top->offsets[i], end = top->offsets[i + 1];
+    uint64_t bar = first_bar(&ranked, first, end, top->k);
 
-    for (int64_t p = top->offsets[i], end = top->offsets[i + 1]; p < end; p++) {
+    for (int64_t p = first; p < end; p++) {
         const uint64_t key = rank_key(&ranked, p);
 
-        if (key <= least)
-            continue;
         c.keys[c.count] = key;
-        c.positions[c.count++] = p;
+        c.positions[c.count] = p;
+        c.count += key > bar;
         if (c.count == c.room && c.count > top->k)
-            least = cut_back(&c, top->k);
+            bar = cut_back(&c, top->k);
     }
     if (c.count > top->k)
         cut_back(&c, top->k);
