@@ -58,7 +58,10 @@ typed_sources = files(
 kernels_args = ['-fno-math-errno', '-fno-trapping-math', '-DSPX_HAS_CUDA=@0@'.format(has_cuda.to_int())]
 # Jamming two turns of a loop around a vectorised one leaves it scalar. clang-tidy would refuse the -f form.
 kernels_args += cc.get_supported_arguments('--param=unroll-jam-max-unroll=1')
-kernels_libs = [static_library('kernels', kernels_sources, c_args: kernels_args, dependencies: [protocol, openmp])]
+# Plain steps test the sizes of elements and indices, which is worth a loop for each case.
+unswitching = cc.get_supported_arguments('--param=max-unswitch-insns=250')
+kernels_libs = [static_library('kernels', kernels_sources,
+  c_args: kernels_args + unswitching, dependencies: [protocol, openmp])]
 foreach type : ['f32', 'f64', 'c64', 'c128', 'f16', 'bf16']
   kernels_libs += static_library('kernels-' + type, typed_sources,
     c_args: kernels_args + ['-DTYPE=' + type, '-DTYPE_' + type], dependencies: [protocol, openmp])

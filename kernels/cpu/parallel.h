@@ -7,12 +7,15 @@
 /* Less work than this is done sooner on one thread. */
 enum { PARALLEL_ITEMS = 1 << 15 };
 
-/* Compiles a function, with all that it calls, for AVX2 as well. Nothing is fused, so the bits are the same.
+/* Compiles a function, with all that it calls, for wider vectors as well. Nothing is fused, so the bits are
+ * the same; complex types do without AVX-512, under which GCC would fuse their products regardless.
  * The choice is made before ThreadSanitizer has started, which it does not survive. */
-#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
+#if !defined(__x86_64__) || defined(__clang__) || defined(__SANITIZE_THREAD__)
+#define VECTORISED __attribute__((flatten))
+#elif defined(TYPE_c64) || defined(TYPE_c128)
 #define VECTORISED __attribute__((target_clones("avx2", "default"), flatten))
 #else
-#define VECTORISED __attribute__((flatten))
+#define VECTORISED __attribute__((target_clones("avx512f", "avx2", "default"), flatten))
 #endif
 
 #define PRAGMA(text) _Pragma(#text)
