@@ -13,7 +13,7 @@ enum {
 struct survey {
     double products;
     int64_t least_entries; /* of C: each row has those of the longest row of B that it takes */
-    int64_t longest_row;   /* of A */
+    int64_t most_merged;   /* the most rows of B, with entries, that one row of A takes */
 };
 
 struct pass {
@@ -27,24 +27,25 @@ struct pass {
 static struct survey survey_of(const struct pattern *a, const struct pattern *b)
 {
     double products = 0;
-    int64_t least_entries = 0, longest_row = 0;
+    int64_t least_entries = 0, most_merged = 0;
 
 #pragma omp parallel for schedule(guided, 256) reduction(+ : products, least_entries) \
-    reduction(max : longest_row) if (a->nnz >= PARALLEL_ITEMS)
+    reduction(max : most_merged) if (a->nnz >= PARALLEL_ITEMS)
     for (int64_t i = 0; i < a->rows; i++) {
-        int64_t total = 0, longest = 0;
+        int64_t total = 0, longest = 0, merged = 0;
 
         for (int64_t p = a->offsets[i]; p < a->offsets[i + 1]; p++) {
             const int64_t length = b->offsets[a->columns[p] + 1] - b->offsets[a->columns[p]];
 
             total += length;
+            merged += length > 0;
             longest = SPX_MAX_OF(longest, length);
         }
         products += (double)total;
         least_entries += longest;
-        longest_row = SPX_MAX_OF(longest_row, a->offsets[i + 1] - a->offsets[i]);
+        most_merged = SPX_MAX_OF(most_merged, merged);
     }
-    return (struct survey){products, least_entries, longest_row};
+    return (struct survey){products, least_entries, most_merged};
 }
 
 static spx_status zeroed_scratch(struct context *context, int64_t count, size_t element_size, void *out)
@@ -79,11 +80,12 @@ static spx_status give_window(struct context *context, struct worker *worker)
     return zeroed_scratch(context, cols, sum_size(worker), &worker->sums);
 }
 
-/* The inputs, and what exists of the result. */
+/* The inputs and what exists of the result, less the sixteenth by which the allocator may round up. */
 static size_t scratch_limit_bytes(const struct worker *worker)
 {
-    return spgemm_input_bytes(worker->spgemm) + pattern_bytes(worker->c) +
-           (size_t)worker->c->nnz * spx_dtype_size(worker->spgemm->a->dtype);
+    const size_t values_bytes = (size_t)worker->c->nnz * spx_dtype_size(worker->spgemm->a->dtype);
+
+    return (spgemm_input_bytes(worker->spgemm) + pattern_bytes(worker->c) + values_bytes) / 17 * 16;
 }
 
 static spx_status hire_workers(struct context *context, const struct pass *pass, struct worker **out,
@@ -94,7 +96,7 @@ static spx_status hire_workers(struct context *context, const struct pass *pass,
     const bool has_window =
         window_bytes(model) <= limit_bytes && model->c->cols <= COLUMNS_PER_PRODUCT * pass->survey.products;
     const size_t each_bytes =
-        has_window ? window_bytes(model) : pass->survey.longest_row * sizeof *model->heap;
+        has_window ? window_bytes(model) : pass->survey.most_merged * sizeof *model->heap;
     struct worker *workers;
 
     *count = part_count(SPX_MIN_OF(pass->chunks, (int64_t)(limit_bytes / (each_bytes + 1))), 1);
@@ -102,7 +104,7 @@ static spx_status hire_workers(struct context *context, const struct pass *pass,
     for (int64_t w = 0; w < *count; w++) {
         workers[w] = *model;
         SPX_TRY(has_window ? give_window(context, &workers[w])
-                           : SCRATCH(context, workers[w].heap, pass->survey.longest_row));
+                           : SCRATCH(context, workers[w].heap, pass->survey.most_merged));
     }
     *out = workers;
     return SPX_OK;

@@ -7,11 +7,10 @@
 
 enum { BITMAP_LEVELS = 3 };
 
-/* A product of A's entry `a` and B's entry `b`. */
+/* A product of entry `a` of A's row and B's entry `b`. It takes less room than those two entries do. */
 struct term {
-    int32_t column;
-    int32_t left; /* in its row of B, with this one */
-    int64_t a, b;
+    int32_t column, a;
+    int64_t b;
 };
 
 struct worker {
@@ -25,8 +24,8 @@ struct worker {
     void *sums;                    /* in the wide type */
     uint64_t *bits[BITMAP_LEVELS]; /* for sorting: a bit for each column, then for each word below */
 
-    struct term *heap; /* in place of the window: the next term from each entry of A's row */
-    int64_t heap_size;
+    struct term *heap;            /* in place of the window: the next term from each entry of A's row */
+    int64_t heap_size, row_start; /* that row starts at this entry of A */
 };
 
 /* Puts the first `count` of worker->reached into `out`, in order. */

@@ -78,11 +78,12 @@ void heap_open(struct worker *worker, int64_t row)
     const struct pattern *a = worker->spgemm->a->pattern, *b = worker->spgemm->b->pattern;
     int64_t size = 0;
 
+    worker->row_start = a->offsets[row];
     for (int64_t p = a->offsets[row]; p < a->offsets[row + 1]; p++) {
-        const int64_t start = b->offsets[a->columns[p]], length = b->offsets[a->columns[p] + 1] - start;
+        const int64_t start = b->offsets[a->columns[p]];
 
-        if (length > 0)
-            worker->heap[size++] = (struct term){b->columns[start], (int32_t)length, p, start};
+        if (start < b->offsets[a->columns[p] + 1])
+            worker->heap[size++] = (struct term){b->columns[start], (int32_t)(p - worker->row_start), start};
     }
     for (int64_t place = size / 2 - 1; place >= 0; place--)
         sift_down(worker->heap, size, place, worker->heap[place]);
@@ -91,10 +92,11 @@ void heap_open(struct worker *worker, int64_t row)
 
 struct term heap_pop(struct worker *worker)
 {
-    const int32_t *columns = worker->spgemm->b->pattern->columns;
+    const struct pattern *a = worker->spgemm->a->pattern, *b = worker->spgemm->b->pattern;
     const struct term top = worker->heap[0];
-    const struct term next = top.left > 1 ? (struct term){columns[top.b + 1], top.left - 1, top.a, top.b + 1}
-                                          : worker->heap[--worker->heap_size];
+    const int64_t end = b->offsets[a->columns[worker->row_start + top.a] + 1];
+    const struct term next = top.b + 1 < end ? (struct term){b->columns[top.b + 1], top.a, top.b + 1}
+                                             : worker->heap[--worker->heap_size];
 
     sift_down(worker->heap, worker->heap_size, 0, next);
     return top;

@@ -57,7 +57,7 @@ static wide pop_column(struct worker *worker, int32_t column, wide alpha)
     while (heap_column(worker) == column) {
         const struct term term = heap_pop(worker);
 
-        sum = multiply_add(widen(a_values[term.a]), widen(b_values[term.b]), sum);
+        sum = multiply_add(widen(a_values[worker->row_start + term.a]), widen(b_values[term.b]), sum);
     }
     return scaled(alpha, sum);
 }
