@@ -3,7 +3,8 @@
 python tests/bench/cpu_ops.py build/tests/bench/spx-bench [MATRIX.mtx...] [--ops LIST] [--cores 2]
 
 spx-bench times and checks the spx side, through a daemon. Its latency is what counts here: one request at a
-time, as SciPy is called. Without files, two generated matrices are used.
+time, as SciPy is called. Without files, two generated matrices are used. The sides take turns, and each is given
+its best round's median, since other load only ever adds time.
 """
 
 import argparse
@@ -226,16 +227,26 @@ def time_spx(args: argparse.Namespace, path: Path, folder: Path) -> list[dict[st
     return rows
 
 
-def compare(args: argparse.Namespace, path: Path, folder: Path) -> dict[str, float]:
-    """Prints each row, and gives its speed-up, or 0 where spx failed."""
-    ratios, makers = {}, functools.cache(lambda name: jobs(Operands(path, DTYPES[name])))
+def time_round(args: argparse.Namespace, path: Path, folder: Path, makers: Any) -> dict[str, tuple[float, float]]:
+    """Each row's microseconds in spx and in SciPy. They are NaN where spx failed."""
+    times = {}
     for row in time_spx(args, path, folder):
         label = f"{row['op']:<18} {row['type']:<4} {row['matrix']:<17}"
         if row["failed"] == "1":
-            ratios[label] = 0.0
             print(label, row["notes"], flush=True)
-            continue
-        ours, theirs = float(row["latency_us"]), 1e6 * median_seconds(makers(row["type"])[row["op"]](), args.seconds)
+            times[label] = np.nan, np.nan
+        else:
+            theirs = median_seconds(makers(row["type"])[row["op"]](), args.seconds)
+            times[label] = float(row["latency_us"]), 1e6 * theirs
+    return times
+
+
+def compare(args: argparse.Namespace, path: Path, folder: Path) -> dict[str, float]:
+    """Prints each row, and gives its speed-up, or NaN where spx failed in any round."""
+    ratios, makers = {}, functools.cache(lambda name: jobs(Operands(path, DTYPES[name])))
+    rounds = [time_round(args, path, folder, makers) for _ in range(args.rounds)]
+    for label in rounds[0]:
+        ours, theirs = np.min([times[label] for times in rounds], axis=0)
         ratios[label] = theirs / ours
         print(f"{label} {ours:10.1f} {theirs:10.1f} {ratios[label]:7.2f}x", flush=True)
     return ratios
@@ -248,6 +259,7 @@ def main() -> int:
     parser.add_argument("--ops", default="*", help="shell patterns with commas between")
     parser.add_argument("--cores", type=int, default=2)
     parser.add_argument("--seconds", type=float, default=0.05, help="for each timing")
+    parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
 
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.cores])
