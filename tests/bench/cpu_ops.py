@@ -220,7 +220,10 @@ def time_spx(args: argparse.Namespace, path: Path, folder: Path) -> list[dict[st
     options = ["--backend", "cpu", "--ops", args.ops, "--seconds", str(args.seconds), "--out", folder]
     table = folder / "ops.tsv"
     table.unlink(missing_ok=True)
-    run = subprocess.run([args.bench.resolve(), *options, path.resolve()], capture_output=True, text=True, check=False)
+    # Or else the threads that worked out the expected result spin on a core while the daemon is being timed.
+    environment = os.environ | {"GOMP_SPINCOUNT": "100"}
+    command = [args.bench.resolve(), *options, path.resolve()]
+    run = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     rows = list(csv.DictReader(table.read_text().splitlines(), delimiter="\t")) if table.exists() else []
     if not rows or run.returncode < 0:
         sys.exit(f"spx-bench measured nothing, or crashed:\n{run.stderr}")
