@@ -106,7 +106,7 @@ static spx_status each_chunk(struct context *context, const struct merge *merge,
     const struct pattern *a = merge->a->pattern, *b = merge->b->pattern, *larger = a->nnz > b->nnz ? a : b;
     const int64_t chunks = row_chunk_count(larger);
 
-#pragma omp parallel for schedule(dynamic) if (chunks > 1)
+#pragma omp parallel for schedule(guided) if (chunks > 1)
     for (int64_t chunk = 0; chunk < chunks; chunk++)
         if (context_check(context) == SPX_OK)
             work(merge, row_chunk_start(larger, chunk, chunks), row_chunk_start(larger, chunk + 1, chunks));
