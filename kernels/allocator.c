@@ -8,7 +8,8 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-enum { SMALLEST_BYTES = 256, SMALL_BYTES = 1 << 20 };
+enum { SMALLEST_BYTES = 256 };
+enum { SMALL_BYTES = 1 << 27 }; /* a job with more is too long to feel the detour through a lane */
 #define LARGEST_BYTES ((size_t)1 << 47)
 
 struct account *account_create(struct account *user)
