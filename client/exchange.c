@@ -182,7 +182,7 @@ spx_status client_await(spx_client *client, uint64_t sequence, int timeout_ms)
         SPX_TRY(check_unbroken(client));
         if (now_ns >= until_ns && prepare_to_give_up(client, sequence))
             return spx_fail(SPX_ERR_AGAIN, "the daemon has not answered yet");
-        if (now_ns >= until_ns || (now_ns - start_ns < POLL_NS && may_poll(client)))
+        if (now_ns >= until_ns || (now_ns - start_ns < POLL_NS && may_poll(client) && poll_pays()))
             poll_once(client, now_ns - start_ns);
         else
             sleep_until(client, until_ns);

@@ -97,10 +97,11 @@ static void sleep_for(struct actor *actor, int64_t time_ns)
 /* Returns whether it slept. A GPU announces nothing, so it naps for a part of the time waited. */
 static bool rest(struct actor *actor, int64_t quiet_ns)
 {
-    const bool must_look =
-        !actor->device.backend->announces_fences && scheduler_has_launches(&actor->scheduler);
+    const bool is_gpu = !actor->device.backend->announces_fences;
+    const bool must_look = is_gpu && scheduler_has_launches(&actor->scheduler);
+    const int64_t poll_ns = is_gpu && !scheduler_is_idle(&actor->scheduler) ? POLL_DEVICE_NS : POLL_NS;
 
-    if (actor->may_poll && quiet_ns < (must_look ? POLL_DEVICE_NS : POLL_NS)) {
+    if (actor->may_poll && quiet_ns < poll_ns && poll_pays()) {
         poll_pause(quiet_ns);
         return false;
     }

@@ -8,9 +8,9 @@
 
 static struct job *await_grant(struct lane *lane)
 {
-    const int64_t start_ns = clock_ns();
+    const int64_t start_ns = clock_ns(), limit_ns = lane->may_poll && poll_pays() ? POLL_NS : 0;
 
-    for (int64_t waited_ns = 0; lane->may_poll && waited_ns < POLL_NS; waited_ns = clock_ns() - start_ns) {
+    for (int64_t waited_ns = 0; waited_ns < limit_ns; waited_ns = clock_ns() - start_ns) {
         if (sem_trywait(&lane->granted) == 0)
             return lane->job;
         poll_pause(waited_ns);

@@ -84,7 +84,8 @@ static void visit(struct server *server, struct connection *connection, struct t
 static struct turn take_turn(struct server *server)
 {
     struct connection *connection, *next;
-    struct turn turn = {.now_ns = clock_ns(), .linger_ns = server->spare_cores > 0 ? POLL_NS : 0};
+    struct turn turn = {.now_ns = clock_ns(),
+                        .linger_ns = server->spare_cores > 0 && poll_pays() ? POLL_NS : 0};
 
     for (int d = 0; d < server->device_count; d++)
         turn.progress |= receive_jobs(&server->actors[d]->outbox);

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define POLL_NS (200 * NS_PER_US)
+#define POLL_NS (2 * NS_PER_MS)
 
 spx_status holds_add(struct holds *holds, void (*drop)(void *), void *item)
 {
@@ -112,7 +112,7 @@ spx_status context_wait(struct context *context)
     while (!context_has_reached(context, fence)) {
         const int64_t waited_ns = clock_ns() - start_ns;
 
-        if (waited_ns < POLL_NS) {
+        if (waited_ns < POLL_NS && poll_pays()) {
             poll_pause(waited_ns);
             continue;
         }

@@ -1,11 +1,49 @@
-/* How many cores there are to poll on. */
+/* Whether polling pays, and how many cores there are to poll on. */
 #include "protocol/polling.h"
+
+#include "protocol/meta.h"
 
 #include <limits.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define SPIN_NS (25 * NS_PER_US)
+#define SHARED_YIELD_NS (4 * NS_PER_US) /* a longer one has let another thread run */
+#define SLOW_YIELD_NS (500 * NS_PER_US) /* and this one a thread that does not yield */
+#define TIME_SLICE_NS (4 * NS_PER_MS)
+#define FORGIVEN_NS (200 * NS_PER_MS)
+enum { PENALTY = 32 }; /* so slow yields take at most one part in so many of a thread's time */
+
+static _Thread_local int64_t shares_core_until_ns, penalty_ends_ns;
+
+void poll_pause(int64_t waited_ns)
+{
+    if (waited_ns <= SPIN_NS && !shares_core_until_ns) {
+        cpu_relax();
+        return;
+    }
+
+    const int64_t start_ns = clock_ns();
+    sched_yield();
+    const int64_t lost_ns = clock_ns() - start_ns;
+
+    if (lost_ns > SHARED_YIELD_NS)
+        shares_core_until_ns = start_ns + NS_PER_MS;
+    else if (start_ns > shares_core_until_ns)
+        shares_core_until_ns = 0;
+    if (lost_ns > SLOW_YIELD_NS)
+        penalty_ends_ns =
+            SPX_MAX_OF(penalty_ends_ns, start_ns) + PENALTY * SPX_MIN_OF(lost_ns, TIME_SLICE_NS);
+}
+
+bool poll_pays(void)
+{
+    if (penalty_ends_ns && penalty_ends_ns < clock_ns())
+        penalty_ends_ns = 0;
+    return !penalty_ends_ns || penalty_ends_ns - clock_ns() < FORGIVEN_NS;
+}
 
 /* Reads the first line that starts with `prefix`, without its newline. */
 static int read_line(const char *path, const char *prefix, char *line, int capacity)

@@ -1,7 +1,7 @@
 /* What a thread needs to decide between polling and sleeping. */
 #pragma once
 
-#include <sched.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -27,14 +27,12 @@ static inline void cpu_relax(void)
 }
 
 /* The same, after polling for so long. A wake-up often puts a thread on its waker's core, where the one that
- * polls would keep out the very thread that it waits for. */
-static inline void poll_pause(int64_t waited_ns)
-{
-    if (waited_ns > 25 * NS_PER_US)
-        sched_yield();
-    else
-        cpu_relax();
-}
+ * polls would keep out the very thread that it waits for, so this soon starts to yield. */
+void poll_pause(int64_t waited_ns);
+
+/* False for a while after this thread's yields have lost it the core to a busy process. A thread that sleeps
+ * gets the core back as soon as it is woken; one that yields waits out the other's whole time slice. */
+bool poll_pays(void);
 
 /* The cores that this process may use, after its affinity and its cgroup's quota. */
 int usable_cores(void);
