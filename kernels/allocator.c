@@ -9,7 +9,7 @@
 #include <utlist.h>
 
 enum { SMALLEST_BYTES = 256 };
-enum { SMALL_BYTES = 1 << 27 }; /* a job with more is too long to feel the detour through a lane */
+enum { GROWING_PARTS = 64 }; /* the cache grows for buffers of up to one such part of the limit */
 #define LARGEST_BYTES ((size_t)1 << 47)
 
 struct account *account_create(struct account *user)
@@ -111,7 +111,7 @@ static struct buffer *take_cached(struct allocator *allocator, size_t size, bool
         return NULL;
     }
     if (!buffer) {
-        allocator->misses[size_class] += !may_wait && size <= SMALL_BYTES;
+        allocator->misses[size_class] += !may_wait && size <= allocator->policy.limit_bytes / GROWING_PARTS;
         return NULL;
     }
     allocator->cached[size_class] = buffer->next;
