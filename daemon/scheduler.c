@@ -10,7 +10,9 @@ enum {
     SHORT_TRANSFER_BYTES = 1 << 19, /* the same over PCIe */
     GROUP_BYTES = 64 << 20,         /* bounds how long a short job waits for its group */
     MOST_FUSED = 16,
+    STREAK_BATCHES = 8,
 };
+#define STREAK_GAP_NS (25 * NS_PER_US)
 #define FAIR_LEAD_NS (2 * NS_PER_MS)
 
 spx_status scheduler_init(struct scheduler *scheduler, struct device *device, bool may_poll)
@@ -120,15 +122,19 @@ static uint64_t plans_finished(const struct scheduler *scheduler)
     return __atomic_load_n(&scheduler->device->plans_finished, __ATOMIC_ACQUIRE);
 }
 
+static bool has_busy_lane(const struct scheduler *scheduler)
+{
+    for (int l = 0; l < LANES; l++)
+        if (scheduler->lanes[l].job)
+            return true;
+    return false;
+}
+
 /* A builder that gives way announces nothing, and may be cancelled before it tries again. With every lane
  * idle, though, nobody is building what a parked job waits for. */
 static bool may_unpark(const struct scheduler *scheduler, const struct job *job)
 {
-    bool has_builder = false;
-
-    for (int l = 0; l < LANES; l++)
-        has_builder |= scheduler->lanes[l].job != NULL;
-    return !has_builder || job->plans_seen != plans_finished(scheduler);
+    return !has_busy_lane(scheduler) || job->plans_seen != plans_finished(scheduler);
 }
 
 /* Finds out what a job needs, or that it needs nothing more. */
@@ -241,7 +247,7 @@ static bool fits(const struct batch *batch, const struct job *job)
 
     if (batch->task_count == 0)
         return true;
-    if (batch->task_count > open && !task_is_like(task, batch->tasks[open]))
+    if (batch->task_count > open && !task_is_of(task, sort_of_task(batch->tasks[open])))
         return false;
     if (kind_of(first) == TRACK_SHORT)
         return kind_of(task) == TRACK_SHORT && batch->task_count < MAX_GROUP &&
@@ -260,6 +266,7 @@ static bool join(struct scheduler *scheduler, struct batch *batch, struct sessio
     job_list_append(&batch->jobs, dequeue(scheduler, session));
     batch->tasks[batch->task_count++] = &job->task;
     batch->cost_bytes += job->task.cost_bytes;
+    batch->has_chain |= session->batch || session->queue.first;
     session->batch = batch;
     return true;
 }
@@ -289,6 +296,29 @@ static bool may_extend(const struct scheduler *scheduler, const struct batch *ba
            kind_of(batch->tasks[0]) == TRACK_SHORT;
 }
 
+static bool has_long_work(const struct scheduler *scheduler)
+{
+    for (int t = SHORT_TRACKS; t < TRACKS; t++)
+        if (track_load(&scheduler->tracks[t]) > 0)
+            return true;
+    return has_busy_lane(scheduler);
+}
+
+/* Tells whether the streak, with this batch, is long enough to count on. */
+static bool extend_streak(struct scheduler *scheduler, const struct batch *batch)
+{
+    struct streak *streak = &scheduler->streak;
+    const int64_t now_ns = clock_ns();
+    bool goes_on = batch->track->kind == TRACK_SHORT && !batch->has_chain && !has_long_work(scheduler) &&
+                   (track_load(batch->track) > 0 || now_ns - streak->latest_ns < STREAK_GAP_NS);
+
+    for (size_t t = 0; t < batch->task_count; t++)
+        goes_on &= task_is_of(batch->tasks[t], streak->sort) && batch->tasks[t]->copy_count == 0;
+    *streak = (struct streak){sort_of_task(batch->tasks[0]),
+                              goes_on ? SPX_MIN_OF(streak->batches + 1, STREAK_BATCHES) : 0, now_ns};
+    return streak->batches == STREAK_BATCHES;
+}
+
 static void launch_batch(struct scheduler *scheduler, struct session *leader)
 {
     struct track *track = track_for(scheduler, leader);
@@ -302,6 +332,7 @@ static void launch_batch(struct scheduler *scheduler, struct session *leader)
         continue;
     if (batch->task_count == 0)
         return;
+    batch->is_in_streak = extend_streak(scheduler, batch);
     track_launch(track);
     __atomic_store_n(&scheduler->jobs_launched, scheduler->jobs_launched + batch->task_count,
                      __ATOMIC_RELAXED);

@@ -6,6 +6,14 @@
 
 enum { SHORT_TRACKS = 4, TRACKS = SHORT_TRACKS + 3, LANES = 5 };
 
+/* A run of batches that came close together, with like tasks that follow no others, on a device that had
+ * nothing else to do. */
+struct streak {
+    struct task_sort sort;
+    int batches;
+    int64_t latest_ns;
+};
+
 struct scheduler {
     struct device *device;
     struct track tracks[TRACKS];
@@ -13,6 +21,7 @@ struct scheduler {
     struct session *waiting;  /* those with queued jobs */
     struct mailbox *finished;
     int64_t most_used_ns; /* by any tenant */
+    struct streak streak;
     uint64_t groups;
     uint64_t jobs_launched, launches; /* atomic, for reports */
     char loss[SPX_MESSAGE_BYTES];     /* why the device is lost, if it is */

@@ -30,6 +30,7 @@ struct batch *track_open_batch(struct track *track)
     batch->track = track;
     batch->jobs.first = NULL;
     batch->task_count = batch->launch_count = batch->cost_bytes = 0;
+    batch->has_chain = false;
     batch->status = SPX_OK;
     return batch;
 }
@@ -47,6 +48,7 @@ static void queue_work(void *argument)
 {
     struct batch *batch = argument;
 
+    batch->track->context.is_in_streak = batch->is_in_streak;
     note_failure(batch,
                  tasks_launch(&batch->track->context, batch->tasks, batch->launch_ends, batch->launch_count));
 }

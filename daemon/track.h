@@ -10,7 +10,7 @@ enum track_kind {
     TRACK_KINDS
 };
 
-enum { MOST_BATCHES = 4, MOST_LAUNCHES = 8 };
+enum { MOST_BATCHES = 4, MOST_LAUNCHES = 6 };
 
 /* Jobs that share a fence, in one or more launches. */
 struct batch {
@@ -19,6 +19,8 @@ struct batch {
     struct task *tasks[MAX_GROUP];
     size_t launch_ends[MOST_LAUNCHES]; /* among the tasks */
     size_t task_count, launch_count, cost_bytes;
+    bool has_chain; /* some job's connection has another one waiting or in flight */
+    bool is_in_streak;
     const struct tenant *leader;
     uint64_t fence;
     int64_t launch_ns;

@@ -43,6 +43,7 @@ struct context {
 
     /* Known of the tasks being launched: none since the last fence writes to one, and the next is not due. */
     bool writes_no_region, has_more_launches;
+    bool is_in_streak; /* the device has lately had a steady flow of tasks like these, and nothing else */
 };
 
 spx_status context_buffer(struct context *context, size_t size, struct buffer **out);

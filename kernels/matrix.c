@@ -57,11 +57,13 @@ static spx_status take_array(struct context *context, int64_t count, size_t elem
 
 spx_status pattern_create(struct context *context, int64_t rows, int64_t cols, struct pattern **out)
 {
+    static uint64_t serials;
     struct pattern *pattern = malloc(sizeof *pattern);
 
     if (!pattern)
         return fail_host_memory();
     *pattern = (struct pattern){.refs = {1}, .rows = rows, .cols = cols};
+    pattern->serial = __atomic_add_fetch(&serials, 1, __ATOMIC_RELAXED);
     SPX_TRY(holds_add(context->holds, drop_pattern, pattern));
     SPX_TRY(take_array(context, rows + 1, sizeof *pattern->offsets, &pattern->offsets_buffer));
     pattern->offsets = pattern->offsets_buffer->data;

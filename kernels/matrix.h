@@ -8,9 +8,12 @@ enum pattern_plan {
     PATTERN_TRANSPOSE,
     PATTERN_ROWS,
     PATTERN_SPLIT,
-    PATTERN_SPMV,
+    PATTERN_SLICES,
+    PATTERN_SWEEPS,
     PATTERN_NARROW_OFFSETS,
     PATTERN_STRETCHES,
+    PATTERN_PRODUCT_MAP,
+    PATTERN_TILES,
 
     PATTERN_PLANS
 };
@@ -26,8 +29,10 @@ enum matrix_plan {
 struct pattern {
     refcount refs;
     int64_t rows, cols, nnz;
-    int64_t *offsets; /* rows + 1, on the device */
-    int32_t *columns; /* nnz */
+    uint64_t serial;     /* no other pattern has it, ever */
+    uint64_t factors[2]; /* the serials of those whose product it is, or else zeros */
+    int64_t *offsets;    /* rows + 1, on the device */
+    int32_t *columns;    /* nnz */
     struct buffer *offsets_buffer, *columns_buffer;
     struct plan *plans[PATTERN_PLANS];
 };

@@ -18,6 +18,25 @@ struct sort {
     struct indices payloads, sorted_payloads; /* without payloads, each key carries its position */
 };
 
+/* Fills in the arrays of `out`, and `order` as in struct transposition. Any values move with their entries.
+ */
+struct transposing {
+    const struct pattern *in;
+    struct pattern *out;
+    struct indices order;
+    const void *values;
+    void *moved;
+    size_t size; /* of a value; 0 without them */
+};
+
+/* The elements of a row-major array that are NaN or over a threshold in magnitude. */
+struct sifting {
+    spx_dtype dtype;
+    int64_t rows, cols;
+    const void *values;
+    double threshold;
+};
+
 /* What each backend gives. Counts are not zero. */
 struct primitives {
     int team; /* TEAM in steps/team.h */
@@ -28,11 +47,14 @@ struct primitives {
     spx_status (*top_positions)(struct context *context, const struct top_positions *top);
     int64_t most_ranked; /* the greatest k for which that can put the largest first */
 
-    /* Fills in `out` and `order` as in struct transposition. If NULL, that is done by sorting. */
-    spx_status (*transpose)(struct context *context, const struct pattern *pattern, struct pattern *out,
-                            struct indices order);
+    /* If NULL, the entries are gathered from their positions. */
+    spx_status (*top_entries)(struct context *context, const struct top_entries *entries);
+    spx_status (*transpose)(struct context *context, const struct transposing *job);
     /* Scatters in the order of the indices. If NULL, the last of equal ones is looked for. */
     void (*scatter)(const struct move_rows_step *move);
+    /* To a row-major array, and from one that has elements. If NULL, steps do these. */
+    spx_status (*spread)(struct context *context, const struct matrix *in, void *out);
+    spx_status (*sift)(struct context *context, const struct sifting *source, struct matrix **out);
     /* out = a op b, on the union or the intersection of the patterns, which may be empty. */
     spx_status (*merge)(struct context *context, enum op op, const struct matrix *a, const struct matrix *b,
                         struct matrix **out);
@@ -94,7 +116,7 @@ spx_status counts_to_offsets(struct context *context, int64_t *offsets, int64_t 
 
 spx_status sort_pairs(struct context *context, struct sort sort);
 
-/* out[i] = in[map[i]], or zero where map[i] is -1, for elements of 2, 4, 8 or 16 bytes. */
+/* out[i] = in[map[i]], or zero where map[i] is -1, for elements of 1, 2, 4, 8 or 16 bytes. */
 spx_status gather_elements(struct context *context, void *out, const void *in, struct indices map,
                            int64_t count, size_t element_size);
 

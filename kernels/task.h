@@ -29,7 +29,7 @@ struct task {
     struct operand operands[SLOT_COUNT];
     void *inline_bytes; /* the request's data, or room for the reply's */
 
-    /* For `prepare` to set, if it likes. Tasks share a launch only with equal kernel, dtype and variant. */
+    /* For `prepare` to set, if it likes. */
     int variant;
     size_t cost_bytes;      /* the memory traffic; starts as the size of the operands */
     const void *fusion_key; /* long tasks share a launch only if this is the same, and not NULL */
@@ -45,9 +45,23 @@ struct task {
     size_t copy_count;
 };
 
-static inline bool task_is_like(const struct task *a, const struct task *b)
+/* What tasks must have in common to share a launch. */
+struct task_sort {
+    const struct kernel *kernel;
+    spx_dtype dtype;
+    int variant;
+};
+
+static inline struct task_sort sort_of_task(const struct task *task)
 {
-    return a->kernel == b->kernel && a->dtype == b->dtype && a->variant == b->variant;
+    const struct task_sort sort = {task->kernel, task->dtype, task->variant};
+
+    return sort;
+}
+
+static inline bool task_is_of(const struct task *task, struct task_sort sort)
+{
+    return task->kernel == sort.kernel && task->dtype == sort.dtype && task->variant == sort.variant;
 }
 
 /* A kernel either has `run`, or some of `prepare` and `launch`. */

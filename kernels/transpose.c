@@ -3,64 +3,67 @@
 
 #include "kernels/step.h"
 
-/* A stable sort by column leaves each column's rows rising. The result's own array serves for the keys. */
-static spx_status transpose_by_sorting(struct context *context, const struct pattern *pattern,
-                                       struct pattern *out, struct indices order)
-{
-    int32_t *rows;
+/* Moving values along with a pattern is faster than gathering them afterwards, but needs more memory at once.
+ */
+#define MOST_MOVED_ALONG (INT64_C(1) << 28)
 
-    SPX_TRY(sort_pairs(context, (struct sort){.count = pattern->nnz,
-                                              .bits = bits_under(pattern->cols),
-                                              .keys = indices_32(pattern->columns),
-                                              .sorted_keys = indices_32(out->columns),
-                                              .sorted_payloads = order}));
-    SPX_TRY(offsets_of_keys(context, out->offsets, out->rows,
-                            (struct sorted_keys){.keys = indices_32(out->columns), .count = out->nnz}));
-    SPX_TRY(SCRATCH(context, rows, pattern->nnz));
-    SPX_TRY(expand_offsets(context, rows, pattern->offsets, pattern->rows, pattern->nnz));
-    return gather_elements(context, out->columns, rows, order, out->nnz, sizeof *rows);
+spx_status transpose_entries(struct context *context, const struct transposing *job)
+{
+    SPX_TRY(context_check(context));
+    if (job->in->nnz == 0)
+        return context_zero(context, job->out->offsets, (size_t)(job->out->rows + 1) * sizeof(int64_t));
+    return context->backend->primitives->transpose(context, job);
 }
 
-spx_status transpose_pattern(struct context *context, const struct pattern *pattern, struct pattern *out,
-                             struct indices order)
-{
-    const struct primitives *primitives = context->backend->primitives;
-
-    return primitives->transpose && pattern->nnz > 0 ? primitives->transpose(context, pattern, out, order)
-                                                     : transpose_by_sorting(context, pattern, out, order);
-}
-
+/* `owner` is a struct transposing, which this completes. */
 static spx_status build_transposition(struct context *context, struct plan *plan, void *owner, void *payload)
 {
-    const struct pattern *pattern = owner;
-    struct transposition *out = payload;
+    struct transposing *job = owner;
+    const struct pattern *in = job->in;
 
-    SPX_TRY(pattern_create(context, pattern->cols, pattern->rows, &out->pattern));
-    SPX_TRY(pattern_allocate_columns(context, out->pattern, pattern->nnz));
-    SPX_TRY(plan_keep_pattern(plan, out->pattern));
-    SPX_TRY(plan_allocate_indices(context, plan, pattern->nnz, pattern->nnz, &out->order));
-    return transpose_pattern(context, pattern, out->pattern, out->order);
+    SPX_TRY(pattern_create(context, in->cols, in->rows, &job->out));
+    SPX_TRY(pattern_allocate_columns(context, job->out, in->nnz));
+    SPX_TRY(plan_keep_pattern(plan, job->out));
+    SPX_TRY(plan_allocate_indices(context, plan, in->nnz, in->nnz, &job->order));
+    *(struct transposition *)payload = (struct transposition){job->out, job->order};
+    return transpose_entries(context, job);
+}
+
+/* Leaves `job` undone, and its `out` NULL, if the plan is there already. */
+static spx_status find_transposition(struct context *context, struct pattern *pattern,
+                                     struct transposing *job, const struct transposition **out)
+{
+    static const struct plan_type type = {sizeof(struct transposition), build_transposition};
+
+    return plan_get(context, &pattern->plans[PATTERN_TRANSPOSE], &type, job, pattern->offsets_buffer->account,
+                    out);
 }
 
 spx_status pattern_transposition(struct context *context, struct pattern *pattern,
                                  const struct transposition **out)
 {
-    static const struct plan_type type = {sizeof(struct transposition), build_transposition};
-
-    return pattern_plan(context, pattern, PATTERN_TRANSPOSE, &type, out);
+    return find_transposition(context, pattern, &(struct transposing){.in = pattern}, out);
 }
 
 static spx_status build_transpose(struct context *context, struct plan *plan, void *owner, void *payload)
 {
     const struct matrix *matrix = owner;
+    const int64_t nnz = matrix->pattern->nnz;
+    const size_t size = spx_dtype_size(matrix->dtype);
     const struct transposition *transposition;
     struct matrix **out = payload;
+    struct buffer *values;
 
-    SPX_TRY(pattern_transposition(context, matrix->pattern, &transposition));
-    SPX_TRY(matrix_create(context, transposition->pattern, matrix->dtype, NULL, out));
+    if (nnz > MOST_MOVED_ALONG)
+        SPX_TRY(pattern_transposition(context, matrix->pattern, &transposition));
+    SPX_TRY(context_buffer(context, (size_t)nnz * size, &values));
+
+    struct transposing job = {matrix->pattern, .values = matrix->values, .moved = values->data, .size = size};
+    SPX_TRY(find_transposition(context, matrix->pattern, &job, &transposition));
+    SPX_TRY(matrix_create(context, transposition->pattern, matrix->dtype, values, out));
     SPX_TRY(plan_keep_matrix(plan, *out));
-    return gather_elements(context, (*out)->values, matrix->values, transposition->order,
-                           matrix->pattern->nnz, spx_dtype_size(matrix->dtype));
+    return job.out ? SPX_OK
+                   : gather_elements(context, job.moved, job.values, transposition->order, nnz, size);
 }
 
 static spx_status build_conjugate(struct context *context, struct plan *plan, void *owner, void *payload)

@@ -8,9 +8,8 @@ struct transposition {
     struct indices order;    /* where each of its entries lies in the original */
 };
 
-/* Fills in the arrays of `out` and `order`, and keeps nothing. */
-spx_status transpose_pattern(struct context *context, const struct pattern *pattern, struct pattern *out,
-                             struct indices order);
+/* Keeps nothing. */
+spx_status transpose_entries(struct context *context, const struct transposing *job);
 
 /* The same as a plan of `pattern`. */
 spx_status pattern_transposition(struct context *context, struct pattern *pattern,

@@ -85,9 +85,9 @@ static void place_entries(const struct pattern *pattern, int64_t first, int64_t 
 }
 
 /* A counting sort. Each part counts every column, so there are no more parts than entries to a column. */
-static spx_status transpose(struct context *context, const struct pattern *pattern, struct pattern *out,
-                            struct indices order)
+static spx_status transpose(struct context *context, const struct transposing *job)
 {
+    const struct pattern *pattern = job->in, *out = job->out;
     const int64_t nnz = pattern->nnz, cols = pattern->cols, parts = part_count(nnz, cols + PARALLEL_ITEMS);
     int64_t *cursors;
 
@@ -99,8 +99,8 @@ static spx_status transpose(struct context *context, const struct pattern *patte
 #pragma omp parallel for schedule(dynamic) if (parts > 1)
     for (int64_t part = 0; part < parts; part++)
         place_entries(pattern, nnz * part / parts, nnz * (part + 1) / parts, &cursors[part * cols],
-                      out->columns, order);
-    return SPX_OK;
+                      out->columns, job->order);
+    return job->size ? gather_elements(context, job->moved, job->values, job->order, nnz, job->size) : SPX_OK;
 }
 
 static void scatter_rows(struct move_rows_step move, const int64_t *rows, int64_t count)

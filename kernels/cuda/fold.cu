@@ -1,5 +1,6 @@
 /* out[line] = a fold of the line's elements: dot, and reduce. The tree of each sum follows from the shape or
  * the pattern alone. */
+#include "kernels/cuda/prefetch.cuh"
 #include "kernels/cuda/stretches.cuh"
 #include "kernels/cuda/table.cuh"
 #include "kernels/cuda/value.cuh"
@@ -13,11 +14,11 @@ namespace
 
 constexpr int THREADS = 256;
 constexpr int GROUP_JOBS = 16;
-constexpr int LOADS_IN_FLIGHT = 4;  /* in each thread; twice as many of four bytes or less */
+constexpr int BYTES_IN_FLIGHT = 64; /* in each thread */
 constexpr int THREAD_ELEMENTS = 16; /* a dense line is shared out until each thread has about this many */
-constexpr int MOST_SPLIT_BLOCKS = 4096;
+constexpr int MOST_SPLIT_BLOCKS = 1024;
+constexpr int MANY_STRETCHES = 32768; /* so a warp takes two, and asks for the second ahead */
 constexpr int MOST_THREAD_PARTIALS = 32;
-constexpr int LEAST_ROW_LANES = 4;
 static_assert(MOST_SPLIT_BLOCKS / 2 <= TASK_COUNTERS);
 
 struct FoldJob {
@@ -25,17 +26,19 @@ struct FoldJob {
     Stretches
         rows; /* of a sparse matrix; else a block takes one of `parts` of THREADS / line_threads lines */
     int line_threads, parts;
+    int warp_stretches;
     fold *partials;
     unsigned *counters;
     int64_t blocks;
 };
 
-__device__ fold merge_in_team(int how, fold own, int team)
+/* A fold of real numbers has more than one part only if it is a 2-norm. */
+__device__ __forceinline__ fold merge_in_team(int how, bool is_complex, fold own, int team)
 {
     for (int mask = team / 2; mask > 0; mask /= 2) {
         fold other{__shfl_xor_sync(ALL_LANES, own.main, mask), 0, 0};
 
-        if (how == SPX_SUM || how == SPX_NORM2)
+        if ((how == SPX_SUM && is_complex) || how == SPX_NORM2)
             other.second = __shfl_xor_sync(ALL_LANES, own.second, mask);
         if (how == SPX_NORM2)
             other.third = __shfl_xor_sync(ALL_LANES, own.third, mask);
@@ -115,14 +118,14 @@ struct Folds : Value<T> {
         const auto *x = static_cast<const T *>(problem.x), *y = static_cast<const T *>(problem.y);
         fold sum = fold_start(problem.how);
 
-#define ADD_RUN(how) add_run<how, LOADS>(&sum, x, y, first, end, step)
+#define ADD_RUN(how) add_run<how, how == FOLD_DOT ? LOADS / 2 : LOADS>(&sum, x, y, first, end, step)
         WITH_FOLD(problem.how, ADD_RUN)
         return sum;
     }
 
     STEP void fold_lines(const FoldJob &job, unsigned block)
     {
-        constexpr int LOADS = sizeof(T) <= 4 ? 2 * LOADS_IN_FLIGHT : LOADS_IN_FLIGHT;
+        constexpr int LOADS = BYTES_IN_FLIGHT / SPX_MAX_OF(sizeof(T), 4);
         const folding &problem = job.problem;
         const Seat seat(job);
         const int64_t band = block / job.parts, part = block % job.parts;
@@ -155,23 +158,48 @@ struct Folds : Value<T> {
             job.partials[stretch.slot] = sum;
         if (!row.is_complete(job.counters))
             return;
-        sum = merge_in_team(how, merge_partials(how, job.partials + row.first_slot, lane, row.parts, WARP),
-                            WARP);
+        sum = merge_in_team(how, IS_COMPLEX,
+                            merge_partials(how, job.partials + row.first_slot, lane, row.parts, WARP), WARP);
         if (lane == 0)
             fold_store(&job.problem, stretch.row, sum, row.length);
     }
 
-    STEP void fold_stretch(const FoldJob &job, const Stretch &stretch)
+    /* The warp reads all of a stretch at once, so that short rows do not wait for memory in turn. */
+    STEP void stage(T *staged, const T *values, int count)
     {
-        const int team = stretch.team(LEAST_ROW_LANES), place = threadIdx.x & (team - 1);
+        T own[MOST_STRETCH_ENTRIES / WARP];
 
+#pragma unroll
+        for (int k = 0; k < MOST_STRETCH_ENTRIES / WARP; k++)
+            own[k] = k * WARP + lane_index() < count ? values[k * WARP + lane_index()] : T{};
+#pragma unroll
+        for (int k = 0; k < MOST_STRETCH_ENTRIES / WARP; k++)
+            staged[k * WARP + lane_index()] = own[k];
+        __syncwarp();
+    }
+
+    template <int HOW>
+    STEP fold fold_staged(const T *staged, int first, int end, int team)
+    {
+        fold sum = fold_start(HOW);
+
+#pragma unroll 2
+        for (int p = first; p < end; p += team)
+            fold_add(HOW, &sum, widen(staged[p]), wide{});
+        return merge_in_team(HOW, IS_COMPLEX, sum, team);
+    }
+
+    STEP void fold_stretch(const FoldJob &job, const Stretch &stretch, T *staged)
+    {
+        const int team = stretch.team(), place = threadIdx.x & (team - 1);
+
+        if (job.problem.how != FOLD_LENGTH)
+            stage(staged, static_cast<const T *>(job.problem.x) + stretch.first, stretch.entries);
         stretch.for_each_row(team, [&](int row, int begin, int end) {
-            const fold sum =
-                merge_in_team(job.problem.how,
-                              fold_run<LOADS_IN_FLIGHT>(job.problem, stretch.first + begin + place,
-                                                        stretch.first + end, team),
-                              team);
+            fold sum{};
 
+#define FOLD_STAGED(how) sum = fold_staged<how>(staged, begin + place, end, team)
+            WITH_FOLD(job.problem.how, FOLD_STAGED)
             if (stretch.slot >= 0)
                 finish_split_row(job, stretch, sum);
             else if (row >= 0 && place == 0)
@@ -181,7 +209,7 @@ struct Folds : Value<T> {
 };
 
 template <class T>
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(THREADS, 4)
     fold_lines(const __grid_constant__ Group<FoldJob, GROUP_JOBS> group)
 {
     const auto share = group.share();
@@ -191,13 +219,26 @@ __global__ void __launch_bounds__(THREADS)
 }
 
 template <class T>
-__global__ void __launch_bounds__(THREADS) fold_rows(const __grid_constant__ Group<FoldJob, GROUP_JOBS> group)
+__global__ void __launch_bounds__(THREADS, sizeof(T) < 16 ? 6 : 3)
+    fold_rows(const __grid_constant__ Group<FoldJob, GROUP_JOBS> group)
 {
+    __shared__ uint4 staged[THREADS / WARP][MOST_STRETCH_ENTRIES * sizeof(T) / sizeof(uint4)];
     const auto share = group.share();
-    const int64_t index = int64_t{share.block} * (THREADS / WARP) + warp_index();
+    const FoldJob &job = share.job;
+    const int64_t first = (int64_t{share.block} * (THREADS / WARP) + warp_index()) * job.warp_stretches,
+                  end = min(first + job.warp_stretches, job.rows.count);
 
-    if (index < share.job.rows.count)
-        Folds<T>::fold_stretch(share.job, Stretch(share.job.rows, index));
+    if (first + 1 < end && lane_index() == 0) {
+        const StretchStart from = job.rows.starts[first + 1], to = job.rows.starts[end];
+        const T *values = static_cast<const T *>(job.problem.x);
+
+        prefetch(values + from.first, values + to.first);
+        prefetch(job.rows.offsets + from.row, job.rows.offsets + to.row);
+    }
+    for (int64_t index = first; index < end; index++) {
+        __syncwarp();
+        Folds<T>::fold_stretch(job, Stretch(job.rows, index), reinterpret_cast<T *>(staged[warp_index()]));
+    }
     group.signal.raise();
 }
 
@@ -230,7 +271,8 @@ spx_status prepare_fold(context *context, task *task)
     if (!rows)
         return divide_lines(context, *job);
     SPX_TRY(pattern_stretches(context, rows, &job->rows));
-    job->blocks = ceil_div(job->rows.count, THREADS / WARP);
+    job->warp_stretches = job->rows.count > MANY_STRETCHES ? 2 : 1;
+    job->blocks = ceil_div(job->rows.count, THREADS / WARP * job->warp_stretches);
     if (job->rows.slots > 0)
         SPX_TRY(SCRATCH(context, job->partials, job->rows.slots));
     return reserve_counters(context, task, job->rows.slots / 2);

@@ -45,9 +45,9 @@ __device__ inline void await_earlier_launch()
 }
 
 template <auto Kernel, class... Arguments>
-spx_status launch(context *context, Grid grid, const Arguments &...arguments)
+spx_status launch_on(const context *context, cudaStream_t queue, Grid grid, const Arguments &...arguments)
 {
-    if (grid.blocks == 0 || !is_preloaded<Kernel>)
+    if (!is_preloaded<Kernel>)
         return SPX_OK;
 
     cudaLaunchAttribute early{.id = cudaLaunchAttributeProgrammaticStreamSerialization};
@@ -55,11 +55,17 @@ spx_status launch(context *context, Grid grid, const Arguments &...arguments)
     const cudaLaunchConfig_t config{dim3(static_cast<unsigned>(grid.blocks), grid.rows),
                                     static_cast<unsigned>(grid.threads),
                                     grid.shared_bytes,
-                                    queue_of(context),
+                                    queue,
                                     &early,
                                     grid.starts_early && device_of(context).overlaps_launches};
     CUDA_TRY(cudaLaunchKernelEx(&config, Kernel, arguments...));
     return SPX_OK;
+}
+
+template <auto Kernel, class... Arguments>
+spx_status launch(context *context, Grid grid, const Arguments &...arguments)
+{
+    return grid.blocks > 0 ? launch_on<Kernel>(context, queue_of(context), grid, arguments...) : SPX_OK;
 }
 
 /* Lets a short launch be its own fence, which is seen sooner than one queued behind it. */
@@ -136,7 +142,7 @@ class GroupLauncher<Kernel>
     {
     }
 
-    spx_status add(const Job &job, int64_t blocks)
+    spx_status add(const Job &job, int64_t blocks, size_t shared_bytes = 0)
     {
         if (blocks == 0)
             return SPX_OK;
@@ -146,6 +152,7 @@ class GroupLauncher<Kernel>
         group_.members[count_++] = {static_cast<unsigned>(blocks), job};
         widest_ = std::max(widest_, blocks);
         blocks_ += blocks;
+        shared_bytes_ = std::max(shared_bytes_, shared_bytes);
         return SPX_OK;
     }
 
@@ -153,16 +160,21 @@ class GroupLauncher<Kernel>
     spx_status flush(bool is_last = true)
     {
         stream *stream = context_->stream;
-        const bool signals =
-            is_last && !context_->has_more_launches && blocks_ > 0 && blocks_ <= MOST_SIGNALLING_BLOCKS;
+        const bool signals = is_last && !context_->has_more_launches && blocks_ <= MOST_SIGNALLING_BLOCKS;
 
+        if (blocks_ == 0)
+            return SPX_OK;
+
+        const cudaStream_t queue = queue_of(context_); /* first, since it may use up a fence */
         group_.signal = {};
         if (signals)
             group_.signal = {stream->blocks_done, &stream->pinned->reached, ++stream->issued,
                              static_cast<unsigned>(blocks_), !context_->writes_no_region};
-        SPX_TRY(launch<Kernel>(context_, {widest_, threads_, 0, count_, starts_early_}, group_));
-        stream->is_fenced |= signals;
+        SPX_TRY(launch_on<Kernel>(context_, queue, {widest_, threads_, shared_bytes_, count_, starts_early_},
+                                  group_));
+        stream->is_fenced = signals;
         widest_ = blocks_ = count_ = 0;
+        shared_bytes_ = 0;
         return SPX_OK;
     }
 
@@ -172,6 +184,7 @@ class GroupLauncher<Kernel>
 
     unsigned count_ = 0;
     int64_t widest_ = 0, blocks_ = 0;
+    size_t shared_bytes_ = 0;
     context *context_;
     int threads_;
     bool starts_early_;

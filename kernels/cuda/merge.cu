@@ -15,7 +15,8 @@ constexpr int STEPS = 8; /* of one thread: a byte of each plane */
 constexpr int TILE = THREADS * STEPS;
 constexpr int TILE_WORDS = TILE / WARP;
 constexpr int WORDS_IN_FLIGHT = 4; /* loaded by a warp before it stores any */
-constexpr int SCANNED = 4;         /* tiles that a thread scans at once */
+constexpr int FEW_TILES = 4 * THREADS;
+constexpr size_t MOST_SPARE_BYTES = 8 << 20;
 
 /* Two patterns, or one tile's part of them. */
 template <class Offset>
@@ -38,13 +39,13 @@ struct Planes {
 
 struct Merge {
     Patterns<int64_t> patterns;
-    int64_t rows, length;
+    int64_t rows, length, tiles;
     bool is_union;
-    Point<int64_t> *starts;     /* of each tile */
+    bool is_small;              /* then nobody waits for the count, and `outputs` is not scanned */
+    Point<int64_t> *starts;     /* of each tile, and then the path's end */
     int64_t *outputs;           /* how many each tile has, then how many lie before it */
     Planes<uint32_t> *recorded; /* TILE_WORDS for each tile */
-    unsigned *tiles_done;
-    int64_t *nnz; /* in pinned memory */
+    int64_t *nnz;               /* in pinned memory */
 
     __device__ unsigned gives_output(unsigned takes_a, unsigned takes_b) const
     {
@@ -72,28 +73,35 @@ __device__ Point<Index> locate(const Patterns<Offset> &in, Index rows, Index dis
     return {a, b + (a > a_start && b < b_end && in.a_columns[a - 1] == in.b_columns[b]), row};
 }
 
+__global__ void __launch_bounds__(THREADS) cut_path(const Merge merge)
+{
+    const int64_t tile = int64_t{blockIdx.x} * (THREADS / WARP) + warp_index();
+
+    let_next_launch_start();
+    if (tile > merge.tiles)
+        return;
+
+    const Point<int64_t> start =
+        locate<WarpSearch>(merge.patterns, merge.rows, min(tile * TILE, merge.length));
+    if (lane_index() == 0)
+        merge.starts[tile] = start;
+}
+
 /* A tile as a small merge of its own, whose last row is cut short. */
 struct Tile {
-    Point<int64_t> bounds[2];
     uint16_t a_offsets[TILE + 2], b_offsets[TILE + 2];
     int32_t columns[TILE + 1]; /* A's, then B's */
-    unsigned outputs;
 
-    __device__ Point<int> size() const
+    __device__ void load(const Patterns<int64_t> &in, Point<int64_t> start, Point<int> count)
     {
-        return {static_cast<int>(bounds[1].a - bounds[0].a), static_cast<int>(bounds[1].b - bounds[0].b),
-                static_cast<int>(bounds[1].row - bounds[0].row)};
-    }
+        const int32_t *a = in.a_columns + start.a, *b = in.b_columns + start.b - count.a;
 
-    __device__ void load(const Patterns<int64_t> &in)
-    {
-        const Point<int64_t> start = bounds[0];
-        const Point<int> count = size();
-
-#pragma unroll 4
-        for (int p = threadIdx.x; p < count.a + count.b; p += THREADS)
-            columns[p] =
-                __ldg(p < count.a ? &in.a_columns[start.a + p] : &in.b_columns[start.b + p - count.a]);
+#pragma unroll
+        for (int k = 0; k < STEPS; k++)
+            if (const int p = k * THREADS + threadIdx.x; p < count.a + count.b)
+                columns[p] = __ldg(&(p < count.a ? a : b)[p]);
+        if (threadIdx.x == 0 && count.a + count.b > TILE)
+            columns[TILE] = b[TILE];
         for (int i = threadIdx.x; i <= count.row + 1; i += THREADS) {
             a_offsets[i] = i == 0 ? 0 : i > count.row ? count.a : in.a_offsets[start.row + i] - start.a;
             b_offsets[i] = i == 0 ? 0 : i > count.row ? count.b : in.b_offsets[start.row + i] - start.b;
@@ -101,9 +109,8 @@ struct Tile {
     }
 
     /* The steps that start from `first` on, for one thread. */
-    __device__ Planes<unsigned> walk(int first) const
+    __device__ Planes<unsigned> walk(Point<int> count, int first) const
     {
-        const Point<int> count = size();
         const int length = count.a + count.b + count.row, end = min(first + STEPS, length);
         const Patterns<uint16_t> in = {a_offsets, b_offsets, columns, columns + count.a};
         Point<int> at = locate<ThreadSearch>(in, count.row + 1, min(first, length));
@@ -140,94 +147,54 @@ __device__ void record(const Merge &merge, Planes<unsigned> steps)
         merge.recorded[int64_t{blockIdx.x} * TILE_WORDS + threadIdx.x / LANES] = word;
 }
 
-/* The sum of x over the threads before this one, plus `total`, which then grows by the sum over all. */
-__device__ int64_t block_sum_before(int x, int64_t &total)
+__device__ int block_total(int x)
 {
     __shared__ int of_warp[THREADS / WARP];
-    const int so_far = warp_running_total(x);
 
+    x = warp_total(x);
+    if (lane_index() == 0)
+        of_warp[warp_index()] = x;
     __syncthreads();
-    if (lane_index() == WARP - 1)
-        of_warp[warp_index()] = so_far;
-    __syncthreads();
-
-    const int64_t before =
-        total + warp_total(lane_index() < warp_index() ? of_warp[lane_index()] : 0) + so_far - x;
-    total += warp_total(lane_index() < THREADS / WARP ? of_warp[lane_index()] : 0);
-    return before;
+    return warp_total(lane_index() < THREADS / WARP ? of_warp[lane_index()] : 0);
 }
 
-/* The last block to finish does this, since for most matrices a launch would take longer than the scan. */
-__device__ void scan_outputs(const Merge &merge)
-{
-    volatile int64_t *outputs = merge.outputs;
-    int64_t total = 0;
-
-    for (int64_t base = 0; base < gridDim.x; base += THREADS * SCANNED) {
-        const int64_t first = base + threadIdx.x * SCANNED;
-        int counts[SCANNED], sum = 0;
-
-#pragma unroll
-        for (int k = 0; k < SCANNED; k++)
-            sum += counts[k] = first + k < gridDim.x ? static_cast<int>(outputs[first + k]) : 0;
-
-        int64_t before = block_sum_before(sum, total);
-#pragma unroll
-        for (int k = 0; k < SCANNED; before += counts[k++])
-            if (first + k < gridDim.x)
-                outputs[first + k] = before;
-    }
-    if (threadIdx.x == 0)
-        *merge.nnz = total;
-}
-
-/* Tells all threads whether every other tile has been reported. */
-__device__ bool report(const Merge &merge, const Tile &tile)
-{
-    bool is_last = false;
-
-    if (threadIdx.x == 0) {
-        merge.starts[blockIdx.x] = tile.bounds[0];
-        merge.outputs[blockIdx.x] = tile.outputs;
-        __threadfence();
-        is_last = atomicInc(merge.tiles_done, gridDim.x - 1) == gridDim.x - 1;
-        if (is_last)
-            __threadfence();
-    }
-    return __syncthreads_or(is_last);
-}
-
-__device__ void open_tile(const Merge &merge, Tile &tile)
-{
-    if (warp_index() < 2) {
-        const int64_t distance = min((int64_t{blockIdx.x} + warp_index()) * TILE, merge.length);
-        const Point<int64_t> bound = locate<WarpSearch>(merge.patterns, merge.rows, distance);
-
-        if (lane_index() == 0)
-            tile.bounds[warp_index()] = bound;
-    }
-    if (threadIdx.x == 0)
-        tile.outputs = 0;
-    __syncthreads();
-    tile.load(merge.patterns);
-    __syncthreads();
-}
-
-__global__ void __launch_bounds__(THREADS) trace_path(const Merge merge)
+__global__ void __launch_bounds__(THREADS, 8) trace_path(const Merge merge)
 {
     __shared__ Tile tile;
 
-    open_tile(merge, tile);
+    let_next_launch_start();
+    await_earlier_launch();
 
-    const Planes<unsigned> steps = tile.walk(threadIdx.x * STEPS);
-    const int outputs = warp_total(__popc(merge.gives_output(steps.takes_a, steps.takes_b)));
-
-    record(merge, steps);
-    if (lane_index() == 0)
-        atomicAdd(&tile.outputs, outputs);
+    const Point<int64_t> start = merge.starts[blockIdx.x], end = merge.starts[blockIdx.x + 1];
+    const Point<int> count = {static_cast<int>(end.a - start.a), static_cast<int>(end.b - start.b),
+                              static_cast<int>(end.row - start.row)};
+    tile.load(merge.patterns, start, count);
     __syncthreads();
-    if (report(merge, tile))
-        scan_outputs(merge);
+
+    const Planes<unsigned> steps = tile.walk(count, threadIdx.x * STEPS);
+    record(merge, steps);
+
+    const int outputs = block_total(__popc(merge.gives_output(steps.takes_a, steps.takes_b)));
+    if (threadIdx.x == 0)
+        merge.outputs[blockIdx.x] = outputs;
+}
+
+/* The last block of a small merge also reports the count. */
+__device__ int64_t outputs_before(const Merge &merge)
+{
+    if (!merge.is_small)
+        return merge.outputs[blockIdx.x];
+
+    int own = 0;
+#pragma unroll
+    for (int k = 0; k < FEW_TILES / THREADS; k++)
+        if (const unsigned tile = k * THREADS + threadIdx.x; tile < blockIdx.x)
+            own += static_cast<int>(merge.outputs[tile]);
+
+    const int before = block_total(own);
+    if (blockIdx.x == gridDim.x - 1 && threadIdx.x == 0)
+        *merge.nnz = before + merge.outputs[blockIdx.x];
+    return before;
 }
 
 /* What some steps of one tile have taken and given, in fields that add up together. */
@@ -292,9 +259,12 @@ template <class T>
 __global__ void __launch_bounds__(THREADS) follow_path(const Merge merge, const Values<T> values)
 {
     using V = Value<T>;
+
+    await_earlier_launch();
+
     const Planes<uint32_t> *words = &merge.recorded[int64_t{blockIdx.x} * TILE_WORDS];
     const Point<int64_t> start = merge.starts[blockIdx.x];
-    const int64_t first_output = merge.outputs[blockIdx.x];
+    const int64_t first_output = outputs_before(merge);
     const int first_word = warp_index() * STEPS;
     Progress before{};
 
@@ -324,16 +294,48 @@ __global__ void __launch_bounds__(THREADS) follow_path(const Merge merge, const 
     }
 }
 
-spx_status trace(context *context, Grid grid, Merge &merge)
+/* Waiting for the count would take as long as all the rest of a small merge. So that makes room for the most
+ * entries that there can be, which is too many by the smaller operand's at worst. */
+Merge describe(op operation, const matrix &a, const matrix &b)
 {
-    merge.tiles_done = context->stream->blocks_done;
+    const pattern &left = *a.pattern, &right = *b.pattern;
+    const int64_t length = left.rows + left.nnz + right.nnz, tiles = length / TILE + 1;
+    const size_t spare_bytes = std::min(left.nnz, right.nnz) * (sizeof(int32_t) + spx_dtype_size(a.dtype));
+
+    return {{left.offsets, right.offsets, left.columns, right.columns},
+            left.rows,
+            length,
+            tiles,
+            merge_is_union(operation),
+            tiles <= FEW_TILES && spare_bytes <= MOST_SPARE_BYTES};
+}
+
+Grid tile_grid(const Merge &merge)
+{
+    return {.blocks = merge.tiles, .threads = THREADS, .starts_early = true};
+}
+
+spx_status trace(context *context, Merge &merge)
+{
     merge.nnz = reinterpret_cast<int64_t *>(context->stream->pinned->bounce);
-    SPX_TRY(SCRATCH(context, merge.starts, grid.blocks));
-    SPX_TRY(SCRATCH(context, merge.outputs, grid.blocks));
-    SPX_TRY(SCRATCH(context, merge.recorded, grid.blocks * TILE_WORDS));
-    SPX_TRY(launch<trace_path>(context, grid, merge));
-    SPX_TRY(context_wait(context));
-    return context_check(context);
+    SPX_TRY(SCRATCH(context, merge.starts, merge.tiles + 1));
+    SPX_TRY(SCRATCH(context, merge.outputs, merge.tiles + 1));
+    SPX_TRY(SCRATCH(context, merge.recorded, merge.tiles * TILE_WORDS));
+    SPX_TRY(launch<cut_path>(context, {ceil_div(merge.tiles + 1, THREADS / WARP), THREADS}, merge));
+    return launch<trace_path>(context, tile_grid(merge), merge);
+}
+
+spx_status follow(context *context, const Merge &merge, op operation, const matrix &a, const matrix &b,
+                  const matrix &c)
+{
+    return with_type(c.dtype, [&](auto tag) {
+        using T = typename decltype(tag)::type;
+
+        return launch<follow_path<T>>(context, tile_grid(merge), merge,
+                                      Values<T>{operation, static_cast<const T *>(a.values),
+                                                static_cast<const T *>(b.values), static_cast<T *>(c.values),
+                                                c.pattern->offsets, c.pattern->columns});
+    });
 }
 
 } // namespace
@@ -341,23 +343,18 @@ spx_status trace(context *context, Grid grid, Merge &merge)
 spx_status cuda_merge(context *context, op operation, const matrix *a, const matrix *b, matrix **out)
 {
     const pattern &left = *a->pattern, &right = *b->pattern;
-    Merge merge = {{left.offsets, right.offsets, left.columns, right.columns},
-                   left.rows,
-                   left.rows + left.nnz + right.nnz,
-                   merge_is_union(operation)};
-    const Grid grid = {merge.length / TILE + 1, THREADS};
+    Merge merge = describe(operation, *a, *b);
+    int64_t room = merge.is_union ? left.nnz + right.nnz : std::min(left.nnz, right.nnz);
     pattern *c;
 
-    SPX_TRY(trace(context, grid, merge));
+    SPX_TRY(trace(context, merge));
+    if (!merge.is_small)
+        SPX_TRY(counts_to_offsets(context, merge.outputs, merge.tiles, &room));
     SPX_TRY(pattern_create(context, left.rows, left.cols, &c));
-    SPX_TRY(pattern_allocate_columns(context, c, *merge.nnz));
+    SPX_TRY(pattern_allocate_columns(context, c, room));
     SPX_TRY(matrix_create(context, c, a->dtype, nullptr, out));
-    return with_type(a->dtype, [&](auto tag) {
-        using T = typename decltype(tag)::type;
-
-        return launch<follow_path<T>>(context, grid, merge,
-                                      Values<T>{operation, static_cast<const T *>(a->values),
-                                                static_cast<const T *>(b->values),
-                                                static_cast<T *>((*out)->values), c->offsets, c->columns});
-    });
+    SPX_TRY(follow(context, merge, operation, *a, *b, **out));
+    SPX_TRY(context_wait(context));
+    c->nnz = merge.is_small ? *merge.nnz : room;
+    return SPX_OK;
 }

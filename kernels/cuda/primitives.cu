@@ -1,5 +1,5 @@
 /* The primitives that are not CUB's. */
-#include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/entry_rows.cuh"
 #include "kernels/cuda/primitives.cuh"
 #include "kernels/steps/team.h"
 
@@ -7,39 +7,41 @@ namespace
 {
 
 constexpr int THREADS = 256;
-constexpr int TILE = 128;
+constexpr int ITEMS = 4; /* of a thread */
 
-__global__ void find_tile_rows(int32_t *tile_rows, const int64_t *offsets, int64_t rows, int64_t tiles)
+__global__ void __launch_bounds__(THREADS) sample_rows(const EntryRows out, int64_t rows, int64_t count)
 {
-    const int64_t tile = int64_t{blockIdx.x} * THREADS + threadIdx.x;
-
-    if (tile <= tiles)
-        tile_rows[tile] = static_cast<int32_t>(row_holding(offsets, 0, rows - 1, tile * TILE));
+    if (const int64_t s = int64_t{blockIdx.x} * THREADS + threadIdx.x; s < count)
+        out.samples[s] = static_cast<int32_t>(row_holding(out.offsets, 0, rows - 1, s * EntryRows::GAP));
 }
 
-/* A warp a tile, searching only among that tile's rows. */
-__global__ void find_entry_rows(int32_t *out, const int32_t *tile_rows, const int64_t *offsets, int64_t count)
+__global__ void __launch_bounds__(THREADS) list_rows(int32_t *out, const EntryRows rows, int64_t count)
 {
-    const int64_t tile = (int64_t{blockIdx.x} * THREADS + threadIdx.x) / WARP;
-    const int64_t end = SPX_MIN_OF((tile + 1) * TILE, count);
+    const int64_t first = int64_t{blockIdx.x} * THREADS * ITEMS;
 
-    for (int64_t p = tile * TILE + threadIdx.x % WARP; p < end; p += WARP)
-        out[p] = static_cast<int32_t>(row_holding(offsets, tile_rows[tile], tile_rows[tile + 1], p));
+    for (int64_t p = first + threadIdx.x; p < min(first + THREADS * ITEMS, count); p += THREADS)
+        out[p] = rows.of(p);
 }
 
 spx_status expand(context *context, int32_t *out, const int64_t *offsets, int64_t rows, int64_t count)
 {
-    const int64_t tiles = ceil_div(count, TILE);
-    int32_t *tile_rows;
+    EntryRows entry_rows;
 
-    SPX_TRY(SCRATCH(context, tile_rows, tiles + 1));
-    SPX_TRY(launch<find_tile_rows>(context, {ceil_div(tiles + 1, THREADS), THREADS}, tile_rows, offsets, rows,
-                                   tiles));
-    return launch<find_entry_rows>(context, {ceil_div(tiles, THREADS / WARP), THREADS}, out, tile_rows,
-                                   offsets, count);
+    SPX_TRY(sample_entry_rows(context, offsets, rows, count, &entry_rows));
+    return launch<list_rows>(context, {ceil_div(count, THREADS * ITEMS), THREADS}, out, entry_rows, count);
 }
 
 } // namespace
+
+spx_status sample_entry_rows(context *context, const int64_t *offsets, int64_t rows, int64_t count,
+                             EntryRows *out)
+{
+    const int64_t samples = ceil_div(count, EntryRows::GAP) + 1;
+
+    out->offsets = offsets;
+    SPX_TRY(SCRATCH(context, out->samples, samples));
+    return launch<sample_rows>(context, {ceil_div(samples, THREADS), THREADS}, *out, rows, samples);
+}
 
 const primitives cuda_primitives = {
     .team = TEAM,
@@ -48,8 +50,11 @@ const primitives cuda_primitives = {
     .expand = expand,
     .top_positions = cuda_top_positions,
     .most_ranked = 0,
-    .transpose = nullptr,
+    .top_entries = cuda_top_entries,
+    .transpose = cuda_transpose,
     .scatter = nullptr,
+    .spread = cuda_spread,
+    .sift = cuda_sift,
     .merge = cuda_merge,
     .spgemm = cuda_spgemm,
 };

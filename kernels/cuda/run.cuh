@@ -56,6 +56,11 @@ __device__ T *settled(T *address)
     return address;
 }
 
+__device__ inline uint32_t settled(uint32_t number)
+{
+    return __shfl_sync(ALL_LANES, number, 0);
+}
+
 /* Finds a row with one 32-bit multiplication. Rows too far apart for that are few, so their numbers have room
  * for part of the factor. */
 struct RowPitch {
@@ -80,15 +85,3 @@ struct RowPitch {
         return reinterpret_cast<const T *>(reinterpret_cast<const char *>(first) + uint64_t{row_key} * bytes);
     }
 };
-
-/* Calls body(TypeTag<T>, the length of a run): 16 bytes where `is_wide`, else one value. */
-template <class Body>
-spx_status with_run(spx_dtype dtype, bool is_wide, Body body)
-{
-    return with_type(dtype, [&](auto tag) {
-        constexpr int WIDE = sizeof(uint4) / sizeof(typename decltype(tag)::type);
-
-        return is_wide ? body(tag, std::integral_constant<int, WIDE>{})
-                       : body(tag, std::integral_constant<int, 1>{});
-    });
-}

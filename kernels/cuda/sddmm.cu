@@ -1,33 +1,19 @@
-/* out[i, j] = alpha (row i of U) . (row j of V) + beta S[i, j]. A warp takes 32 entries at a time, whatever
- * their rows. Each team of lanes works out as many dot products as it has lanes, and each lane stores one. */
-#include "kernels/cuda/run.cuh"
+/* out[i, j] = alpha (row i of U) . (row j of V) + beta S[i, j]. A block takes one tile of S, a panel at a
+ * time. A group keeps its segment's rows of U in registers, and the sums wait in shared memory. */
 #include "kernels/cuda/table.cuh"
-#include "kernels/cuda/warp.cuh"
-
-extern "C" {
-#include "kernels/primitives.h"
-#include "kernels/products.h"
-}
+#include "kernels/cuda/tile_work.cuh"
 
 namespace
 {
 
-constexpr int THREADS = 256;
-constexpr int RESIDENT_BLOCKS = 3;  /* for each multiprocessor, which bounds the registers */
-constexpr int TEAM = 8;             /* lanes across a row */
-constexpr int LOADS_IN_FLIGHT = 4;  /* of V, in each lane */
-constexpr int MOST_ROUNDS = 8;      /* a block's entries are neighbours, which share rows of V through L1 */
-constexpr int ENOUGH_BLOCKS = 2048; /* to fill the chip; smaller patterns get fewer rounds */
+constexpr int AT_ONCE = 4; /* entries, in each group */
 constexpr int GROUP_JOBS = 8;
-constexpr repack_policy REPACKING = {.least_products = 1 << 21, .wants_whole_words = true};
-static_assert(TEAM % LOADS_IN_FLIGHT == 0);
 
 struct SddmmJob {
     sddmm problem;
-    const int32_t *rows, *columns;
+    Tiles plan;
+    Panels panels;
     RowPitch u_pitch, v_pitch;
-    int64_t nnz;
-    int rounds;
 };
 
 struct Prepared {
@@ -35,153 +21,215 @@ struct Prepared {
     SddmmJob job;
 };
 
-/* The keys of an entry's rows of U and V. */
-struct Position {
-    unsigned row, column;
-};
-
-/* Lanes past the end repeat the last entry. */
-__device__ Position position_of(const SddmmJob &job, int64_t p)
+/* One block's work. */
+template <class S>
+class Sampler
 {
-    p = SPX_MIN_OF(p, job.nnz - 1);
-    return {job.u_pitch.key(__ldcs(job.rows + p)), job.v_pitch.key(__ldcs(job.columns + p))};
-}
-
-/* Each lane loads N values at once. */
-template <class T, int N>
-struct Sampler : Value<T> {
+    using T = typename S::T;
     using V = Value<T>;
-    using typename V::wide;
+    using wide = typename V::wide;
+    using Runs = typename Strip<S>::Runs;
 
-    /* Adds this lane's N products, from column k on, to each entry's sum. Entries of one row share a load of
-     * U. */
-    STEP void add_products(const SddmmJob &job, const Position (&entries)[TEAM], unsigned k,
-                           wide (&sums)[TEAM])
+  public:
+    static constexpr size_t ENTRY_BYTES = sizeof(wide) + sizeof(uint32_t);
+
+    __device__ Sampler(const SddmmJob &job, unsigned tile, SharedTile &shared)
+        : job_(job), problem_(job.problem), panels_(job.panels.in_shape<S>()),
+          work_(job.plan, tile, panels_, shared), sums_(shared_items<wide>()),
+          keys_(reinterpret_cast<uint32_t *>(sums_ + work_.tile.entries))
     {
-        const sddmm &problem = job.problem;
-        const T *u = settled(static_cast<const T *>(problem.u.data) + (N > 1 ? k : k * problem.u.col_stride));
-        const T *v = settled(static_cast<const T *>(problem.v.data) + (N > 1 ? k : k * problem.v.col_stride));
-        const RowPitch u_pitch = job.u_pitch, v_pitch = job.v_pitch;
-        const auto starts_row = [&](int e) { return e == 0 || entries[e].row != entries[e - 1].row; };
-        Run<T, N> us[TEAM], vs[TEAM];
-
-#pragma unroll
-        for (int first = 0; first < TEAM; first += LOADS_IN_FLIGHT) {
-#pragma unroll
-            for (int e = first; e < first + LOADS_IN_FLIGHT; e++) {
-                vs[e] = Run<T, N>::cached(v_pitch.row(v, entries[e].column));
-                us[e] = starts_row(e) ? Run<T, N>::cached(u_pitch.row(u, entries[e].row)) : Run<T, N>{};
-            }
-#pragma unroll
-            for (int e = first; e < first + LOADS_IN_FLIGHT; e++) {
-                us[e] = starts_row(e) ? us[e] : us[max(e - 1, 0)];
-                for (int i = 0; i < N; i++)
-                    sums[e] = V::multiply_add(V::conjugate_if(problem.conjugates_left, V::widen(us[e][i])),
-                                              V::widen(vs[e][i]), sums[e]);
-            }
-        }
     }
 
-    /* One tree for all the team's sums: at each level a lane hands over half of those it has. Lane e ends
-     * with the whole of sum e. */
-    STEP wide add_across(wide (&sums)[TEAM])
+    __device__ void sample() const
     {
-#pragma unroll
-        for (int half = TEAM / 2; half > 0; half /= 2) {
-            const bool is_upper = threadIdx.x & half;
-
-#pragma unroll
-            for (int e = 0; e < half; e++) {
-                const wide lower = sums[e], upper = sums[e + half];
-
-                sums[e] = (is_upper ? upper : lower) + V::exchange(is_upper ? lower : upper, half);
-            }
-        }
-        return sums[0];
-    }
-
-    STEP wide dot_product(const SddmmJob &job, Position own)
-    {
-        Position entries[TEAM];
-        wide sums[TEAM] = {};
-
-#pragma unroll
-        for (int e = 0; e < TEAM; e++)
-            entries[e] = {__shfl_sync(ALL_LANES, own.row, e, TEAM),
-                          __shfl_sync(ALL_LANES, own.column, e, TEAM)};
-#pragma unroll 1
-        for (unsigned k = threadIdx.x % TEAM * N; k < job.problem.inner; k += TEAM * N)
-            add_products(job, entries, k, sums);
-        return V::conjugate_if(job.problem.conjugates_sum, add_across(sums));
-    }
-
-    /* The next round's position is loaded while this one's products are. */
-    STEP void sample(const SddmmJob &job, int64_t first)
-    {
-        const sddmm &problem = job.problem;
-        const int count = static_cast<int>(SPX_MIN_OF(job.nnz - first, job.rounds * THREADS));
-        Position next = position_of(job, first + threadIdx.x);
-
+        stage();
         await_earlier_launch();
-        for (int i = threadIdx.x; i - lane_index() < count; i += THREADS) {
-            const Position own = next;
+        __syncthreads();
+        for (int panel = 0; panel < max(panels_.count, 1); panel++) {
+            const Strip<S> u(problem_.u, job_.u_pitch, 0, problem_.inner, panels_, panel);
+            const Strip<S> v(problem_.v, {settled(job_.v_pitch.bytes)}, 0, problem_.inner, panels_, panel);
 
-            if (i + THREADS < count)
-                next = position_of(job, first + i + THREADS);
+            work_.template for_each_turn<AT_ONCE>(
+                [&](const Turn &turn) { take_turn(turn, u, v, panel == 0); });
+        }
+        __syncthreads();
+        store();
+    }
 
-            const wide sum = dot_product(job, own);
-            if (i < count)
-                static_cast<T *>(problem.out)[first + i] =
-                    V::blend(V::scalar_value(problem.alpha), sum, V::scalar_value(problem.beta),
-                             static_cast<const T *>(problem.values) + first + i);
+  private:
+    __device__ void stage() const
+    {
+        const int32_t *columns = settled(job_.plan.columns + work_.tile.first_entry);
+        const RowPitch pitch = job_.v_pitch;
+
+        work_.stage([&](int p) { return __ldcs(columns + p); },
+                    [&](int p, int32_t column) { keys_[p] = pitch.key(column); });
+    }
+
+    __device__ wide dot(const Runs &u, const Runs &v) const
+    {
+        wide sum{};
+
+#pragma unroll
+        for (int r = 0; r < S::RUNS; r++)
+            for (int k = 0; k < S::N; k++)
+                sum = V::multiply_add(V::conjugate_if(problem_.conjugates_left, V::widen(u[r][k])),
+                                      V::widen(v[r][k]), sum);
+        return sum;
+    }
+
+    /* Lanes hand over half of their sums to those whose number differs by `mask`. */
+    template <int HALF>
+    STEP void halve(wide (&sums)[S::ROWS][AT_ONCE], int mask)
+    {
+        const bool is_upper = threadIdx.x & mask;
+
+#pragma unroll
+        for (auto &row : sums)
+            for (int e = 0; e < HALF; e++) {
+                const wide lower = row[e], upper = row[e + HALF];
+
+                row[e] =
+                    V::choose(is_upper, upper, lower) + V::exchange(V::choose(is_upper, lower, upper), mask);
+            }
+    }
+
+    /* Keeps the first HELD sums of each row, which are those of the entries from p on. */
+    template <int HELD>
+    __device__ void keep(const wide (&sums)[S::ROWS][AT_ONCE], int p, const Turn &turn, bool is_first) const
+    {
+#pragma unroll
+        for (int e = 0; e < HELD; e++, p++)
+            for (int i = 0; i < S::ROWS; i++)
+                if (p < turn.end && (i == 0 || i < turn.segment.rows())) {
+                    wide &sum = sums_[p + i * turn.segment.length()];
+
+                    sum = is_first ? sums[i][e] : sum + sums[i][e];
+                }
+    }
+
+    /* One tree adds up all the group's sums, and leaves them spread over its first lanes. */
+    __device__ void add_across(wide (&sums)[S::ROWS][AT_ONCE], int p, const Turn &turn, bool is_first) const
+    {
+        const int lanes = panels_.lanes(), lane = panels_.lane();
+
+        if (lanes == 1)
+            return keep<4>(sums, p, turn, is_first);
+        halve<2>(sums, 1);
+        if (lanes == 2)
+            return keep<2>(sums, p + 2 * lane, turn, is_first);
+        halve<1>(sums, 2);
+#pragma unroll
+        for (int mask = AT_ONCE; mask < WARP; mask *= 2) {
+            if (mask >= lanes)
+                break;
+            for (auto &row : sums)
+                row[0] += V::exchange(row[0], mask);
+        }
+        keep<1>(sums, lane < AT_ONCE ? p + lane % 2 * 2 + lane / 2 : turn.end, turn, is_first);
+    }
+
+    __device__ void fetch(Runs (&right)[AT_ONCE], int p, int end, const Strip<S> &v) const
+    {
+#pragma unroll
+        for (int e = 0; e < AT_ONCE; e++)
+            if (e < end - p)
+                v.load(right[e], keys_[p + e]);
+    }
+
+    __device__ void take_turn(const Turn &turn, const Strip<S> &u, const Strip<S> &v, bool is_first) const
+    {
+        const Segment segment = turn.segment;
+        const int row = segment.rows() == 0 ? job_.plan.parts[work_.kept().first_part + segment.place()].row
+                                            : work_.kept().first_row + segment.place();
+        const int end = v.has(0) ? turn.end : 0;
+        Runs left[S::ROWS] = {}, right[AT_ONCE] = {};
+
+#pragma unroll
+        for (int i = 0; i < S::ROWS; i++)
+            if (turn.first < end && (i == 0 || i < segment.rows()))
+                u.load(left[i], job_.u_pitch.key(row + i));
+        fetch(right, turn.first, end, v);
+#pragma unroll 1
+        for (int p = turn.first; __any_sync(ALL_LANES, p < turn.end); p += turn.step) {
+            wide sums[S::ROWS][AT_ONCE];
+
+#pragma unroll
+            for (int e = 0; e < AT_ONCE; e++)
+                for (int i = 0; i < S::ROWS; i++)
+                    sums[i][e] = dot(left[i], right[e]);
+            fetch(right, p + turn.step, end, v);
+            add_across(sums, p, turn, is_first);
         }
     }
+
+    __device__ void store() const
+    {
+        const wide alpha = V::scalar_value(problem_.alpha), beta = V::scalar_value(problem_.beta);
+        const T *old = settled(static_cast<const T *>(problem_.values) + work_.kept().first_entry);
+        T *out = settled(static_cast<T *>(problem_.out) + work_.kept().first_entry);
+
+#pragma unroll 1
+        for (int p = threadIdx.x; p < work_.kept().entries; p += blockDim.x) {
+            const T result[] = {
+                V::blend(alpha, V::conjugate_if(problem_.conjugates_sum, sums_[p]), beta, old + p)};
+
+            Run<T, 1>::of(result).store(out + p);
+        }
+    }
+
+    const SddmmJob &job_;
+    const sddmm &problem_;
+    const Panels panels_;
+    const TileWork work_;
+    wide *sums_;
+    uint32_t *keys_; /* to V's rows */
 };
 
-template <class T, int N>
-__global__ void __launch_bounds__(THREADS, sizeof(T) > 4 ? 2 : RESIDENT_BLOCKS)
+template <class S>
+__global__ void __maxnreg__(S::ROWS > 1 && S::RUNS > 1 ? 128 : S::REGISTERS)
     sddmm_kernel(const __grid_constant__ Group<SddmmJob, GROUP_JOBS> group)
 {
+    __shared__ SharedTile shared;
     const auto share = group.share();
 
     let_next_launch_start();
-    Sampler<T, N>::sample(share.job, int64_t{share.block} * share.job.rounds * THREADS);
+    Sampler<S>(share.job, share.block, shared).sample();
     group.signal.raise();
 }
 
 spx_status prepare_sddmm(context *context, task *task)
 {
     const size_t size = spx_dtype_size(task->dtype);
-    pattern *pattern = task->operands[1].matrix->pattern;
     Prepared *prepared;
 
     SPX_TRY(context_host_scratch(context, sizeof *prepared, &prepared));
     task->plan = prepared;
 
     auto &[described, job] = *prepared;
-    SPX_TRY(pattern_rows(context, pattern, &job.rows));
+    SPX_TRY(pattern_tiles(context, task->operands[1].matrix->pattern, &job.plan));
     SPX_TRY(product_describe_sddmm(context, task, REPACKING, &described));
     job.problem = described.sddmm;
-    job.columns = pattern->columns;
     job.u_pitch = RowPitch::of(job.problem.u.row_stride, size);
     job.v_pitch = RowPitch::of(job.problem.v.row_stride, size);
-    job.nnz = pattern->nnz;
-    job.rounds = static_cast<int>(SPX_MIN_OF(1 + job.nnz / THREADS / ENOUGH_BLOCKS, MOST_ROUNDS));
-    task->variant = strided_is_in_words(&job.problem.u, size) && strided_is_in_words(&job.problem.v, size);
+    job.panels = Panels::of(
+        job.problem.inner, size,
+        strided_is_in_words(&job.problem.u, size) && strided_is_in_words(&job.problem.v, size), job.plan);
+    task->variant = variant_of(job.panels, job.plan, 256);
     return SPX_OK;
 }
 
 spx_status launch_sddmm(context *context, task *const *tasks, size_t count)
 {
-    return with_run(tasks[0]->dtype, tasks[0]->variant, [&](auto tag, auto run_length) {
-        GroupLauncher<sddmm_kernel<typename decltype(tag)::type, decltype(run_length)::value>> launcher(
-            context, THREADS, true);
+    return with_shape(tasks[0], [&](auto shape) {
+        using S = decltype(shape);
+        GroupLauncher<sddmm_kernel<S>> launcher(context, threads_of(tasks[0]), true);
 
         for (size_t t = 0; t < count; t++) {
             const auto &[described, job] = *static_cast<const Prepared *>(tasks[t]->plan);
 
             SPX_TRY(product_stage(context, tasks[t]->dtype, &described));
-            SPX_TRY(launcher.add(job, ceil_div(job.nnz, job.rounds * THREADS)));
+            SPX_TRY(launcher.add(job, job.plan.count, job.plan.most_entries * Sampler<S>::ENTRY_BYTES));
         }
         return launcher.flush();
     });

@@ -1,79 +1,308 @@
-/* The pattern of A B is found as words of 32 columns: once to count each row, and once to write it.
- * These are the parts that light and heavy rows share. */
+/* The pattern of a light row of A B, as a hash table of words of 32 columns in shared memory. A group of
+ * lanes has one row. A warp's groups go in step, so every call is for the whole warp. */
 #pragma once
 
+#include "kernels/cuda/run.cuh"
 #include "kernels/cuda/spgemm.cuh"
 
 namespace sparse_product
 {
 
-__device__ inline void add_entries(Tally *tally, int64_t entries)
+template <int LANES>
+struct Lanes {
+    __device__ static int own()
+    {
+        return threadIdx.x % LANES;
+    }
+
+    __device__ static unsigned votes(bool condition)
+    {
+        return __ballot_sync(ALL_LANES, condition) >> (lane_index() - own()) & ALL_LANES >> (WARP - LANES);
+    }
+
+    template <class T>
+    __device__ static T from(T x, int lane)
+    {
+        return __shfl_sync(ALL_LANES, x, lane, LANES);
+    }
+
+    __device__ static int total(int x)
+    {
+        if constexpr (LANES == WARP)
+            x = warp_total(x);
+        else
+            for (int mask = LANES / 2; mask > 0; mask /= 2)
+                x += __shfl_xor_sync(ALL_LANES, x, mask);
+        return x;
+    }
+};
+
+/* The words of the row of B that A's entry `p` multiplies. Unless B is packed, each column is a word. */
+__device__ inline Run words_of_entry(const Job &job, int64_t p)
 {
-    if (lane_index() == 0 && entries > 0)
-        atomicAdd(&tally->entries, static_cast<Counter>(entries));
+    const int32_t row = job.a.columns[p];
+
+    return {job.b.offsets[row], job.words ? job.word_counts[row] : job.b.length(row)};
 }
 
-/* Calls mark(column) with a whole warp, for each batch of the groups from `first` in steps of `stride`, while
- * it returns true. Lanes without a product get NO_COLUMN. */
-template <class Mark>
-__device__ bool mark_columns(const Patterns &in, const Chunk &chunk, int first, int stride, Mark mark)
+__device__ inline Word load_word(const Word *word)
 {
-    for (int64_t base = first * BATCHES * WARP; base < chunk.products; base += stride * BATCHES * WARP) {
-        int32_t columns[BATCHES];
+    const uint2 both = __ldg(reinterpret_cast<const uint2 *>(word));
 
-#pragma unroll
-        for (int k = 0; k < BATCHES; k++) {
-            const Product product = chunk.batch_from(base + k * WARP);
+    return {static_cast<int32_t>(both.x), both.y};
+}
 
-            columns[k] = product.exists ? in.b.columns[product.position] : NO_COLUMN;
+__device__ inline Word load_word(const int32_t *column)
+{
+    return Word::of(__ldg(column));
+}
+
+template <int LANES, int SLOT_BITS, int MOST_WORDS>
+class WordTable
+{
+    using Us = Lanes<LANES>;
+
+  public:
+    static constexpr int MOST_ENTRIES = LIGHT_ENTRIES / WARP * LANES;
+    static constexpr int TOO_MANY = MOST_WORDS + 1;
+
+    /* Finds the words of the row with `runs` entries in A from `start` on. Gives how many there are, or at
+     * least TOO_MANY. */
+    __device__ int gather(const Job &job, int64_t start, int runs)
+    {
+        int count = clear();
+
+        for (int done = 0; __any_sync(ALL_LANES, done < runs && count < TOO_MANY); done += LANES) {
+            const int own = done + Us::own();
+            Run run = own < runs ? words_of_entry(job, start + own) : Run{};
+
+            count = Us::votes(run.length > MOST_ENTRIES) ? TOO_MANY : count;
+            run.length = count < TOO_MANY ? run.length : 0;
+            const int most = warp_max(min(runs - done, LANES));
+            count = job.words ? insert_runs(job.words, run, most, count)
+                              : insert_runs(job.b.columns, run, most, count);
         }
+        __syncwarp();
+        return count;
+    }
+
+    /* The same for a row whose columns are given. */
+    __device__ int copy(const int32_t *columns, int entries)
+    {
+        int count = clear();
+
+        for (int n = Us::own(); __any_sync(ALL_LANES, n < entries); n += LANES)
+            count = insert(n < entries ? Word::of(columns[n]) : Word{}, count);
+        __syncwarp();
+        return count;
+    }
+
+    __device__ int count_entries(int count) const
+    {
+        int entries = 0;
+
+#pragma unroll 1
+        for (int n = Us::own(); n < count; n += LANES)
+            entries += __popc(word(n).bits);
+        return Us::total(entries);
+    }
+
+    /* The words are numbered in no order. */
+    __device__ int slot(int n) const
+    {
+        return used_[n];
+    }
+
+    __device__ Word word(int n) const
+    {
+        return slots_[used_[n]];
+    }
+
+    __device__ Word at(int slot) const
+    {
+        return slots_[slot];
+    }
+
+    __device__ static int home(int32_t index)
+    {
+        return index * 0x9e3779b1U >> (32 - SLOT_BITS);
+    }
+
+    /* An odd step reaches every slot. */
+    __device__ static int after(int slot, int32_t index)
+    {
+        return (slot + (index * 0x85ebca6bU >> (32 - SLOT_BITS) | 1)) % SLOTS;
+    }
+
+    static constexpr int SLOTS = 1 << SLOT_BITS;
+    static constexpr int32_t FREE = -1;
+
+  private:
+    static_assert(MOST_WORDS + LANES < SLOTS, "probing ends at a free slot");
+
+    __device__ int clear()
+    {
+        __syncwarp();
 #pragma unroll
-        for (int k = 0; k < BATCHES; k++)
-            if (base + k * WARP < chunk.products && !mark(columns[k]))
-                return false;
+        for (int pair = 0; pair < SLOTS / 2; pair += LANES)
+            reinterpret_cast<int4 *>(slots_)[pair + Us::own()] = {FREE, 0, FREE, 0};
+        __syncwarp();
+        return 0;
     }
-    return true;
-}
 
-/* Most products repeat a column, and reading is cheaper than lanes taking turns at one word. */
-__device__ inline void set_bit(uint32_t &bits, int32_t column)
-{
-    const uint32_t bit = 1U << (column & 31);
+    /* A word without bits is none. */
+    __device__ int insert(Word word, int count)
+    {
+        int slot = home(word.index);
+        int32_t found = 0;
 
-    if (!(static_cast<volatile uint32_t &>(bits) & bit))
-        atomicOr(&bits, bit);
-}
+        if (word.bits && count < TOO_MANY) {
+            while ((found = atomicCAS(&slots_[slot].index, FREE, word.index)) != word.index && found != FREE)
+                slot = after(slot, word.index);
+            atomicOr(&slots_[slot].bits, word.bits);
+        }
 
-__device__ inline int nth_bit(uint32_t bits, int n)
-{
-    int place = 0;
-
-    for (int width = 16; width > 0; width /= 2)
-        if (__popc(bits & ((1U << (place + width)) - 1)) <= n)
-            place += width;
-    return place;
-}
-
-/* Writes the columns of each lane's word in turn, a lane a column so that the stores are whole. */
-__device__ inline int32_t *write_columns(Word word, int32_t *out)
-{
-    const int end = warp_running_total(__popc(word.bits)), total = __shfl_sync(ALL_LANES, end, WARP - 1);
-
-    for (int base = 0; base < total; base += WARP) {
-        const int n = base + lane_index();
-        int owner = 0;
-
-        for (int width = WARP / 2; width > 0; width /= 2)
-            if (__shfl_sync(ALL_LANES, end, owner + width - 1) <= n)
-                owner += width;
-
-        const Word own = {__shfl_sync(ALL_LANES, word.index, owner),
-                          __shfl_sync(ALL_LANES, word.bits, owner)};
-        const int first = __shfl_sync(ALL_LANES, end, owner) - __popc(own.bits);
-        if (n < total)
-            out[n] = own.index * 32 + nth_bit(own.bits, n - first);
+        const unsigned claims = Us::votes(found == FREE);
+        if (found == FREE)
+            used_[count + __popc(claims & ((1U << Us::own()) - 1))] = slot;
+        return count + __popc(claims);
     }
-    return out + total;
-}
+
+    /* Each lane brings a run. The order is free, so short runs are taken several at a time. */
+    template <class Item>
+    __device__ int insert_runs(const Item *items, Run own, int runs, int count)
+    {
+        const int width = min(LANES, 2 << (31 - __clz(max(warp_max(own.length) - 1, 4) / 4)));
+        const int first = Us::own() & (width - 1), shift = __ffs(width) - 1;
+
+        for (int base = 0; base < runs; base += LANES >> shift) {
+            const int lane = base + (Us::own() >> shift), length = Us::from(own.length, lane);
+            const Item *run = settled(items + Us::from(own.start, lane));
+            Word word = first < length ? load_word(run + first) : Word{};
+
+            for (int n = first + width; __any_sync(ALL_LANES, word.bits); n += width) {
+                const Word next = n < length && count < TOO_MANY ? load_word(run + n) : Word{};
+
+                count = insert(word, count);
+                word = next;
+            }
+        }
+        return count;
+    }
+
+    alignas(16) Word slots_[SLOTS];
+    uint16_t used_[MOST_WORDS + LANES];
+};
+
+/* Works out how many of a row's columns come before each word, by comparing it with the others. Where there
+ * may be many, they are first sorted into equal ranges, and compared only within those. */
+template <int LANES, int MOST_WORDS, int RANGES>
+class Ranker
+{
+    using Us = Lanes<LANES>;
+
+  public:
+    template <class Table>
+    __device__ void rank(const Table &table, int count, uint16_t *ranks)
+    {
+        const Ranges ranges = arrange(table, count);
+
+        __syncwarp();
+#pragma unroll 1
+        for (int n = Us::own(); n < count; n += LANES) {
+            const int32_t index = table.word(n).index;
+            const int range = ranges.of(index), before = range > 0 ? ends_[range - 1] : 0;
+            int rank = before >> 16;
+
+#pragma unroll(RANGES > 1 ? 1 : 4)
+            for (int other = before & 0xffff, end = RANGES > 1 ? ends_[range] & 0xffff : count; other < end;
+                 other++) {
+                const Size size = sizes_[other];
+
+                rank += size.index < index ? size.entries : 0;
+            }
+            ranks[table.slot(n)] = rank;
+        }
+        __syncwarp();
+    }
+
+  private:
+    static_assert(RANGES == 1 || LANES == WARP);
+
+    struct alignas(8) Size {
+        int32_t index;
+        int entries;
+    };
+
+    struct Ranges {
+        int32_t least;
+        float scale;
+
+        __device__ int of(int32_t index) const
+        {
+            return RANGES > 1 ? static_cast<int>(static_cast<float>(index - least) * scale) : 0;
+        }
+    };
+
+    template <class Table>
+    __device__ static Ranges ranges_for(const Table &table, int count)
+    {
+        int32_t least = INT32_MAX, most = 0;
+
+#pragma unroll 1
+        for (int n = lane_index(); n < count; n += WARP) {
+            least = min(least, table.word(n).index);
+            most = max(most, table.word(n).index);
+        }
+        least = warp_min(least);
+        return {least, __fdividef(RANGES - 0.5F, static_cast<float>(warp_max(most) - least + 1))};
+    }
+
+    /* One sum counts a range's words in its low half, and their entries in its high half. */
+    __device__ int add_to_range(Ranges ranges, Word word)
+    {
+        return atomicAdd(&ends_[ranges.of(word.index)], __popc(word.bits) << 16 | 1) & 0xffff;
+    }
+
+    template <class Table>
+    __device__ void find_starts(const Table &table, int count, Ranges ranges)
+    {
+        constexpr int EACH = RANGES / WARP;
+        int *own = &ends_[lane_index() * EACH], total = 0;
+
+        for (int k = 0; k < EACH; k++)
+            own[k] = 0;
+        __syncwarp();
+#pragma unroll 1
+        for (int n = lane_index(); n < count; n += WARP)
+            add_to_range(ranges, table.word(n));
+        __syncwarp();
+        for (int k = 0; k < EACH; k++)
+            total += own[k];
+        total = warp_running_total(total);
+        for (int k = EACH - 1; k >= 0; k--)
+            own[k] = total -= own[k];
+        __syncwarp();
+    }
+
+    template <class Table>
+    __device__ Ranges arrange(const Table &table, int count)
+    {
+        Ranges ranges{};
+
+        if constexpr (RANGES > 1)
+            find_starts(table, count, ranges = ranges_for(table, count));
+#pragma unroll 1
+        for (int n = Us::own(); n < count; n += LANES) {
+            const Word word = table.word(n);
+
+            sizes_[RANGES > 1 ? add_to_range(ranges, word) : n] = {word.index, __popc(word.bits)};
+        }
+        return ranges;
+    }
+
+    alignas(16) int ends_[RANGES];
+    Size sizes_[MOST_WORDS];
+};
 
 } // namespace sparse_product

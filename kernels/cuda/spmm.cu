@@ -1,61 +1,27 @@
-/* C = alpha A B + beta C. A warp takes one stretch of A and one panel of B's columns. It copies the stretch
- * to shared memory; then each group of lanes spans the panel, and teams of groups share out the rows. */
-#include "kernels/cuda/stretches.cuh"
-
-#include "kernels/cuda/run.cuh"
+/* C = alpha A B + beta C. A block takes one tile of A and one panel of B's columns. It copies the tile to
+ * shared memory, and its rows share their loads of B through L1. */
+#include "kernels/cuda/arrivals.cuh"
 #include "kernels/cuda/table.cuh"
-
-extern "C" {
-#include "kernels/products.h"
-}
+#include "kernels/cuda/tile_work.cuh"
 
 namespace
 {
 
-constexpr int BLOCK_WARPS = 8;
-constexpr int RESIDENT_BLOCKS = 4;     /* for each multiprocessor, which bounds the registers */
-constexpr int LOADS_IN_FLIGHT = 4;     /* of B, in each lane */
-constexpr int F32_LOADS_IN_FLIGHT = 6; /* its sums leave room for more */
-constexpr int PANEL_BYTES = 128;       /* narrow, so that L1 holds the rows of B that a block's rows share */
-constexpr bool PANELS_TOGETHER = true; /* a stretch's panels run at one time, and not a panel's stretches */
-constexpr int GROUP_JOBS = 12;
+constexpr int GROUP_JOBS = 8;
 constexpr int64_t MOST_BLOCKS = 1 << 24;
-constexpr repack_policy REPACKING = {.least_products = 1 << 22, .wants_whole_words = true};
+constexpr size_t CACHED_BYTES = 32 << 20; /* a larger B that is read all over is taken in narrow panels */
 
-/* Half as many where entries are so large that shared memory would not hold them. */
-__host__ __device__ constexpr int block_warps(size_t value_bytes)
-{
-    return value_bytes > 8 ? BLOCK_WARPS / 2 : BLOCK_WARPS;
-}
-
-/* One block's work. */
-struct Tile {
-    unsigned batch, panel, row_block;
-};
-
+/* A pass takes every tile over one panel of one product of the batch. */
 struct SpmmJob {
     spmm problem;
-    Stretches stretches;
-    const int32_t *columns;
+    Tiles plan;
+    Panels panels;
     RowPitch b_pitch;
-    int lanes, lane_bits; /* across a panel, and its logarithm */
-    bool stores_runs;
-    int64_t panels, row_blocks;
-    void *partials; /* batch x panels x slots x lanes; if NULL, one warp takes all of a split row */
+    bool stores_words;
+    unsigned first_batch, first_panel;
+    int64_t passes; /* of this launch */
+    void *partials; /* passes x parts x a panel's columns */
     unsigned *counters;
-    int64_t first_tile; /* not 0 where there are more than one grid holds */
-
-    __device__ Tile tile(uint64_t index) const
-    {
-        const uint64_t product_tiles = row_blocks * panels,
-                       inner_tiles = PANELS_TOGETHER ? panels : row_blocks;
-        const unsigned batch = index < product_tiles ? 0 : index / product_tiles;
-        const uint64_t within = index - batch * product_tiles;
-        const unsigned outer = inner_tiles == 1 ? within : within / inner_tiles,
-                       inner = within - outer * inner_tiles;
-
-        return PANELS_TOGETHER ? Tile{batch, inner, outer} : Tile{batch, outer, inner};
-    }
 };
 
 struct Prepared {
@@ -63,254 +29,292 @@ struct Prepared {
     SpmmJob job;
 };
 
-/* One warp's work. Each lane has N columns. */
-template <class T, int N>
-class Multiplier : Value<T>
-{
-    using V = Value<T>;
-    using typename V::wide;
-    static constexpr int LOADS = sizeof(T) == sizeof(float) ? F32_LOADS_IN_FLIGHT : LOADS_IN_FLIGHT;
+/* A tile's entries in shared memory. Where both fit, one load gets an entry's value and its key to B's row.
+ */
+template <class Wide>
+struct Entries {
+    static constexpr size_t BYTES = sizeof(Wide) + sizeof(uint32_t);
+    static constexpr bool ARE_PAIRS = BYTES == sizeof(uint2);
 
-  public:
-    struct alignas(2 * sizeof(wide) < 16 ? 2 * sizeof(wide) : 16) Entry {
-        Run<wide, 1> value;
-        uint32_t key; /* of its row of B */
+    struct alignas(std::max(sizeof(uint2), alignof(Wide))) Entry {
+        Wide value;
+        uint32_t key;
     };
 
-    __device__ Multiplier(const SpmmJob &job, Entry *entries, Tile tile)
-        : job_(job), problem_(job.problem), entries_(entries), batch_(tile.batch), panel_(tile.panel),
-          columns_left_(static_cast<int>(problem_.width - first_column())), b_(at_own_columns(problem_.b)),
-          c_(at_own_columns(problem_.c)), alpha_(V::scalar_value(problem_.alpha)),
-          beta_(V::scalar_value(problem_.beta))
+    int count;
+
+    __device__ uint32_t *keys() const
+    {
+        return reinterpret_cast<uint32_t *>(shared_items<Wide>() + count);
+    }
+
+    __device__ Entry operator[](int p) const
+    {
+        return ARE_PAIRS ? shared_items<Entry>()[p] : Entry{shared_items<Wide>()[p], keys()[p]};
+    }
+
+    __device__ void set(int p, Entry entry) const
+    {
+        if constexpr (ARE_PAIRS) {
+            shared_items<Entry>()[p] = entry;
+        } else {
+            shared_items<Wide>()[p] = entry.value;
+            keys()[p] = entry.key;
+        }
+    }
+};
+
+/* One block's work. */
+template <class S>
+class Multiplier
+{
+    using T = typename S::T;
+    using V = Value<T>;
+    using wide = typename V::wide;
+    static constexpr int N = S::N, RUNS = S::RUNS, ROWS = S::ROWS;
+    static constexpr int AT_ONCE = RUNS > 1 && ROWS > 1 ? 2 : 4; /* entries, in each group */
+
+  public:
+    __device__ Multiplier(const SpmmJob &job, unsigned tile, unsigned pass, SharedTile &shared)
+        : job_(job), problem_(job.problem), panels_(job.panels.in_shape<S>()),
+          work_(job.plan, tile, panels_, shared), entries_{work_.tile.entries}, pass_(pass),
+          batch_(job.first_batch + (problem_.batch == 1 ? 0 : (job.first_panel + pass) / job.panels.count)),
+          panel_(job.first_panel + pass - (batch_ - job.first_batch) * job.panels.count)
     {
     }
 
-    __device__ void multiply(const Stretch &stretch) const
+    __device__ void multiply()
     {
-        if (stretch.slot >= 0)
-            return multiply_part(stretch);
+        stage();
+        alpha_ = V::scalar_value(problem_.alpha);
+        beta_ = V::scalar_value(problem_.beta);
 
-        const int team = stretch.team(job_.lanes);
-        stage(stretch.first, stretch.entries);
-        stretch.for_each_row(team, [&](int row, int begin, int end) {
-            Sums sums{};
-
-            add_entries(sums, begin, end, team);
-            if (add_across(sums, team) && row >= 0)
-                store(row, sums);
-        });
+        const Strip<S> b(problem_.b, {settled(job_.b_pitch.bytes)}, batch_, problem_.width, panels_, panel_);
+        c_ = settled(static_cast<T *>(problem_.c.data) + batch_ * problem_.c.batch_stride +
+                     first_column() * problem_.c.col_stride);
+        __syncthreads();
+        work_.template for_each_turn<AT_ONCE>([&](const Turn &turn) { take_turn(turn, b); });
     }
 
   private:
-    struct alignas(16 < N * sizeof(wide) ? 16 : N * sizeof(wide)) Sums {
+    struct alignas(SPX_MIN_OF(N * sizeof(wide), size_t{WORD_BYTES})) RunSums {
         wide at[N];
     };
+    using RowSums = RunSums[RUNS];
+
+    /* nvcc 13.0 drops the initialiser of a nested array of structs that hold complex numbers. */
+    STEP void clear(RowSums &sums)
+    {
+        for (RunSums &run : sums)
+            for (wide &sum : run.at)
+                sum = wide{};
+    }
 
     __device__ unsigned first_column() const
     {
-        return (panel_ * job_.lanes + (lane_index() & (job_.lanes - 1))) * N;
+        return panel_ * panels_.columns + panels_.lane() * N;
     }
 
-    __device__ T *at_own_columns(const strided &x) const
+    __device__ void stage() const
     {
-        return settled(static_cast<T *>(x.data) + batch_ * x.batch_stride + first_column() * x.col_stride);
-    }
-
-    __device__ int groups_in(int lanes) const
-    {
-        return lanes >> job_.lane_bits;
-    }
-
-    /* All the loads come first, so that they wait together. */
-    __device__ void stage(int64_t first, int count) const
-    {
-        constexpr int ROUNDS = MOST_STRETCH_ENTRIES / WARP;
-        const int32_t *columns = settled(job_.columns + first + lane_index());
+        struct Loaded {
+            int32_t column;
+            Run<T, 1> value;
+        };
+        const int32_t *columns = settled(job_.plan.columns + work_.tile.first_entry);
         const T *values = settled(static_cast<const T *>(problem_.values) + batch_ * problem_.values_stride +
-                                  first + lane_index());
+                                  work_.tile.first_entry);
         const RowPitch pitch = job_.b_pitch;
-        int32_t own_columns[ROUNDS] = {};
-        Run<T, 1> own_values[ROUNDS] = {};
 
-#pragma unroll
-        for (int k = 0; k < ROUNDS; k++)
-            if (k * WARP + lane_index() < count) {
-                own_columns[k] = __ldcs(columns + k * WARP);
-                own_values[k] = Run<T, 1>::streamed(values + k * WARP);
-            }
-        __syncwarp();
-#pragma unroll
-        for (int k = 0; k < ROUNDS; k++)
-            if (k * WARP + lane_index() < count) {
-                const wide value[] = {V::conjugate_if(problem_.conjugates_left, V::widen(own_values[k][0]))};
-
-                entries_[k * WARP + lane_index()] = {Run<wide, 1>::of(value), pitch.key(own_columns[k])};
-            }
-        __syncwarp();
+        await_earlier_launch();
+        work_.stage(
+            [&](int p) {
+                return Loaded{__ldcs(columns + p), Run<T, 1>::streamed(values + p)};
+            },
+            [&](int p, Loaded loaded) {
+                entries_.set(p, {V::conjugate_if(problem_.conjugates_left, V::widen(loaded.value[0])),
+                                 pitch.key(loaded.column)});
+            });
     }
 
-    /* Adds those of COUNT entries, `step` apart, that lie before `end`. The others are zeros. */
-    template <int COUNT, bool ALL_EXIST>
-    __device__ void add_some(Sums &sums, int first, int step, int end) const
-    {
-        Entry entries[COUNT] = {};
-        Run<T, N> b[COUNT] = {};
+    struct Factors {
+        wide a[ROWS];
+        typename Strip<S>::Runs b;
+    };
 
+    __device__ void fetch(Factors (&factors)[AT_ONCE], int p, const Turn &turn, const Strip<S> &b) const
+    {
 #pragma unroll
-        for (int e = 0; e < COUNT; e++)
-            if (ALL_EXIST || first + e * step < end) {
-                entries[e] = entries_[first + e * step];
-                b[e] = Run<T, N>::cached(job_.b_pitch.row(b_, entries[e].key));
+        for (int e = 0; e < AT_ONCE; e++)
+            if (e < turn.end - p) {
+                const auto entry = entries_[p + e];
+
+                b.load(factors[e].b, entry.key);
+                factors[e].a[0] = entry.value;
+                for (int i = 1; i < ROWS; i++)
+                    factors[e].a[i] =
+                        entries_[p + e + (i < turn.segment.rows() ? i * turn.segment.length() : 0)].value;
             }
-#pragma unroll
-        for (int e = 0; e < COUNT; e++)
-            for (int k = 0; k < N; k++)
-                sums.at[k] = V::multiply_add(entries[e].value[0], V::widen(b[e][k]), sums.at[k]);
     }
 
-    /* The groups of a team take the entries in turn. */
-    __device__ void add_entries(Sums &sums, int begin, int end, int team) const
+    STEP void add_product(RowSums (&sums)[ROWS], const Factors &factors)
     {
-        const int step = groups_in(team);
-        int p = columns_left_ > 0 ? begin + groups_in(lane_index() & (team - 1)) : end;
+#pragma unroll
+        for (int i = 0; i < ROWS; i++)
+            for (int r = 0; r < RUNS; r++)
+                for (int k = 0; k < N; k++)
+                    sums[i][r].at[k] =
+                        V::multiply_add(factors.a[i], V::widen(factors.b[r][k]), sums[i][r].at[k]);
+    }
 
+    /* Loads come at the end of the loop, where the compiler cannot put each off until its use. */
+    __device__ void add_entries(RowSums (&sums)[ROWS], const Turn &turn, const Strip<S> &b) const
+    {
+        Factors factors[AT_ONCE] = {};
+        int p = b.has(0) ? turn.first : turn.end;
+
+        fetch(factors, p, turn, b);
 #pragma unroll 1
-        for (; p + (LOADS - 1) * step < end; p += LOADS * step)
-            add_some<LOADS, true>(sums, p, step, end);
-        if (p < end)
-            add_some<LOADS - 1, false>(sums, p, step, end);
+        while (p < turn.end) {
+#pragma unroll
+            for (int e = 0; e < AT_ONCE; e++)
+                if (e < turn.end - p)
+                    add_product(sums, factors[e]);
+            p += turn.step;
+            fetch(factors, p, turn, b);
+        }
     }
 
-    /* Adds up a team's groups. True in the lanes that are to write the result. */
-    __device__ bool add_across(Sums &sums, int team) const
+    /* Adds up a team's groups. */
+    template <int COUNT>
+    __device__ void add_across(RowSums *sums, int team) const
     {
-        for (int mask = job_.lanes; mask < team; mask *= 2)
-            for (int k = 0; k < N; k++)
-                sums.at[k] += V::exchange(sums.at[k], mask);
-        return (lane_index() & (team - 1)) < job_.lanes && columns_left_ > 0;
+#pragma unroll 1
+        for (int mask = panels_.lanes(); mask < team; mask *= 2)
+            for (int i = 0; i < COUNT; i++)
+                for (RunSums &run : sums[i])
+                    for (wide &sum : run.at)
+                        sum += V::exchange(sum, mask);
     }
 
-    __device__ void store(unsigned row, const Sums &sums) const
+    __device__ T result(wide sum, const T *old) const
     {
+        return V::blend(alpha_, V::conjugate_if(problem_.conjugates_sum, sum), beta_, old);
+    }
+
+    __device__ void store(unsigned row, int run, const RunSums &sums) const
+    {
+        const unsigned column = run * N << panels_.lane_bits;
         const int64_t stride = problem_.c.col_stride;
         T *c = c_ + row * problem_.c.row_stride;
-        const auto result = [&](int k, const T *old) {
-            return V::blend(alpha_, V::conjugate_if(problem_.conjugates_sum, sums.at[k]), beta_, old);
-        };
 
-        if (N > 1 && job_.stores_runs) {
+        if (S::IS_IN_WORDS && job_.stores_words) {
             T results[N];
 
             for (int k = 0; k < N; k++)
-                results[k] = result(k, c + k);
-            return Run<T, N>::of(results).store(c);
+                results[k] = result(sums.at[k], c + column + k);
+            return Run<T, N>::of(results).store(c + column);
         }
+        c += column * stride;
 #pragma unroll
-        for (int k = 0; k < N; k++)
-            if (k < columns_left_)
-                c[k * stride] = result(k, c + k * stride);
+        for (int k = 0; k < N; k++, c += stride)
+            if (first_column() + column + k < static_cast<unsigned>(problem_.width))
+                *c = result(sums.at[k], c);
     }
 
     /* Hands in this warp's sums. True in the last warp of the row, which gets those of all parts. */
-    __device__ bool gather_parts(Sums &sums, int slot, const SplitRow &row) const
+    __device__ bool gather_parts(RowSums &sums, int index, const Part &part) const
     {
-        const int64_t copy = batch_ * job_.panels + panel_;
-        Sums *partials = static_cast<Sums *>(job_.partials) + copy * job_.stretches.slots * job_.lanes +
-                         (lane_index() & (job_.lanes - 1));
+        const int64_t parts = job_.plan.part_count;
+        const int bits = panels_.lane_bits;
+        RowSums *partials = static_cast<RowSums *>(job_.partials) + (pass_ * parts << bits) + panels_.lane();
 
-        add_across(sums, WARP);
-        if (lane_index() < job_.lanes)
-            partials[int64_t{slot} * job_.lanes] = sums;
-        if (!row.is_complete(job_.counters + copy * (job_.stretches.slots / 2)))
+        if (lane_index() >> bits == 0)
+            for (int r = 0; r < RUNS; r++)
+                partials[int64_t{index} << bits][r] = sums[r];
+        if (!warp_arrives_last(job_.counters + pass_ * (parts / 2) + part.row_first_part / 2, part.row_parts))
             return false;
-        sums = {};
+        clear(sums);
 #pragma unroll 4
-        for (int part = groups_in(lane_index()); part < row.parts; part += groups_in(WARP)) {
-            const Sums partial = partials[int64_t{row.first_slot + part} * job_.lanes];
+        for (int i = lane_index() >> bits; i < part.row_parts; i += WARP >> bits)
+            for (int r = 0; r < RUNS; r++) {
+                const RunSums partial = partials[int64_t{part.row_first_part + i} << bits][r];
 
-            for (int k = 0; k < N; k++)
-                sums.at[k] += partial.at[k];
-        }
+                for (int k = 0; k < N; k++)
+                    sums[r].at[k] += partial.at[k];
+            }
+        add_across<1>(&sums, WARP);
         return true;
     }
 
-    __device__ void multiply_part(const Stretch &stretch) const
+    __device__ void take_turn(const Turn &turn, const Strip<S> &b) const
     {
-        const SplitRow row(job_.stretches, stretch);
-        const int64_t length = job_.partials ? stretch.entries : row.length;
-        Sums sums{};
+        unsigned row = work_.kept().first_row + turn.segment.place();
+        RowSums sums[ROWS];
 
-        if (!job_.partials && stretch.slot != row.first_slot)
-            return;
-        for (int64_t done = 0; done < length; done += MOST_STRETCH_ENTRIES) {
-            const int count = static_cast<int>(SPX_MIN_OF(length - done, MOST_STRETCH_ENTRIES));
+        for (RowSums &of_row : sums)
+            clear(of_row);
+        add_entries(sums, turn, b);
+        add_across<ROWS>(sums, turn.team);
+        if (turn.segment.rows() == 0) {
+            const int index = work_.kept().first_part + turn.segment.place();
+            const Part part = job_.plan.parts[index];
 
-            stage(stretch.first + done, count);
-            add_entries(sums, 0, count, WARP);
+            if (!gather_parts(sums[0], index, part))
+                return;
+            row = part.row;
         }
-        if ((!job_.partials || gather_parts(sums, stretch.slot, row)) && add_across(sums, WARP))
-            store(stretch.row, sums);
+        if (!turn.exists || turn.first != turn.segment.begin())
+            return;
+#pragma unroll
+        for (int i = 0; i < ROWS; i++)
+#pragma unroll
+            for (int r = 0; r < RUNS; r++)
+                if ((i == 0 || i < turn.segment.rows()) && b.has(r))
+                    store(row + i, r, sums[i][r]);
     }
 
     const SpmmJob &job_;
     const spmm &problem_;
-    Entry *entries_;
-    unsigned batch_, panel_;
-    int columns_left_; /* from this lane's first on */
-    T *b_, *c_;
+    const Panels panels_;
+    const TileWork work_;
+    const Entries<wide> entries_;
+    unsigned pass_, batch_, panel_;
+    T *c_;
     wide alpha_, beta_;
 };
 
-template <class T, int N>
-__global__ void __launch_bounds__(block_warps(sizeof(T)) * WARP, RESIDENT_BLOCKS)
+template <class S>
+__global__ void __maxnreg__(S::REGISTERS)
     spmm_kernel(const __grid_constant__ Group<SpmmJob, GROUP_JOBS> group)
 {
-    constexpr int WARPS = block_warps(sizeof(T));
-    __shared__ typename Multiplier<T, N>::Entry entries[WARPS][MOST_STRETCH_ENTRIES];
-    const auto share = group.share();
-    const SpmmJob &job = share.job;
-    const Tile tile = job.tile(job.first_tile + share.block);
-    const int64_t index = int64_t{tile.row_block} * WARPS + warp_index();
+    __shared__ SharedTile shared;
+    const auto [job, block, blocks] = group.share();
+    const unsigned tiles = job.plan.count, pass = block < tiles ? 0 : block / tiles;
 
     let_next_launch_start();
-    if (index < job.stretches.count) {
-        const Stretch stretch(job.stretches, index);
-
-        await_earlier_launch();
-        Multiplier<T, N>(job, entries[warp_index()], tile).multiply(stretch);
-    }
+    Multiplier<S>(job, block - pass * tiles, pass, shared).multiply();
     group.signal.raise();
 }
 
-/* Panels are whole cache lines where B's rows are. Otherwise a wide panel wastes less at its edges. */
-void divide_columns(SpmmJob &job, int64_t run_length, int64_t run_bytes)
+/* Partial sums may take about as much room as the operands. Past that, launches take turns with it. */
+spx_status share_out_passes(context *context, task *task, const pattern &pattern, SpmmJob &job)
 {
-    const int64_t runs = ceil_div(job.problem.width, run_length),
-                  panel_runs = SPX_MIN_OF(PANEL_BYTES / run_bytes, WARP);
+    const int64_t passes = job.problem.batch * job.panels.count, parts = job.plan.part_count;
+    const int64_t pass_sums = parts * job.panels.columns;
+    const int64_t affordable = pattern.nnz + (pattern.rows + pattern.cols) * job.problem.width;
 
-    job.lanes = power_of_two_over(runs % panel_runs == 0 ? panel_runs : runs, WARP);
-    job.lane_bits = __builtin_ctz(job.lanes);
-    job.panels = ceil_div(runs, job.lanes);
-}
-
-/* Partial sums may take as much room as the operands. Past that, long rows are so many that they fill the
- * chip unsplit. */
-spx_status reserve_partials(context *context, task *task, const pattern &pattern, int64_t run_length,
-                            SpmmJob &job)
-{
-    const int64_t copies = job.problem.batch * job.panels, slots = job.stretches.slots;
-    const int64_t columns = copies * job.lanes * run_length;
-
-    if (slots == 0 || copies == 0 || slots > pattern.rows + pattern.cols + pattern.nnz / columns)
+    job.passes = std::max<int64_t>(
+        1, std::min({passes, MOST_BLOCKS / std::max(job.plan.count, 1), affordable / (pass_sums + 1)}));
+    if (parts == 0)
         return SPX_OK;
-    SPX_TRY(
-        context_scratch(context, slots * columns, spx_dtype_size(dtype_wide(task->dtype)), &job.partials));
-    return reserve_counters(context, task, copies * (slots / 2));
+    SPX_TRY(context_scratch(context, job.passes * pass_sums, spx_dtype_size(dtype_wide(task->dtype)),
+                            &job.partials));
+    return reserve_counters(context, task, job.passes * (parts / 2));
 }
 
 spx_status prepare_spmm(context *context, task *task)
 {
-    const auto size = static_cast<int64_t>(spx_dtype_size(task->dtype));
     Prepared *prepared;
 
     SPX_TRY(context_host_scratch(context, sizeof *prepared, &prepared));
@@ -318,25 +322,40 @@ spx_status prepare_spmm(context *context, task *task)
 
     auto &[described, job] = *prepared;
     SPX_TRY(product_describe_spmm(context, task, REPACKING, &described));
-    SPX_TRY(pattern_stretches(context, described.pattern, &job.stretches));
+    SPX_TRY(pattern_tiles(context, described.pattern, &job.plan));
     job.problem = described.spmm;
-    job.columns = described.pattern->columns;
-    job.b_pitch = RowPitch::of(job.problem.b.row_stride, size);
-    job.stores_runs = strided_is_in_words(&job.problem.c, size);
-    job.row_blocks = ceil_div(job.stretches.count, block_warps(size));
-    task->variant = strided_is_in_words(&job.problem.b, size);
 
-    const int64_t run_length = task->variant ? WORD_BYTES / size : 1;
-    divide_columns(job, run_length, run_length * size);
-    return reserve_partials(context, task, *described.pattern, run_length, job);
+    const size_t size = spx_dtype_size(task->dtype), row_bytes = job.problem.b.row_stride * size;
+    const bool is_narrow =
+        job.plan.is_scattered && row_bytes % 128 == 0 && described.pattern->cols * row_bytes > CACHED_BYTES;
+    job.b_pitch = RowPitch::of(job.problem.b.row_stride, size);
+    job.stores_words = strided_is_in_words(&job.problem.c, size);
+    job.panels = Panels::of(job.problem.width, size, strided_is_in_words(&job.problem.b, size), job.plan,
+                            is_narrow ? 8 : WARP);
+    task->variant = variant_of(job.panels, job.plan, std::clamp(job.plan.most_entries / 512 * 128, 128, 512));
+    return share_out_passes(context, task, *described.pattern, job);
+}
+
+template <class Launcher>
+spx_status add_passes(Launcher &launcher, SpmmJob job, size_t shared_bytes)
+{
+    for (int64_t first = 0, passes = job.problem.batch * job.panels.count; first < passes;
+         first += job.passes) {
+        job.first_batch = first / job.panels.count;
+        job.first_panel = first % job.panels.count;
+        if (first > 0)
+            SPX_TRY(launcher.flush(false));
+        job.passes = SPX_MIN_OF(passes - first, job.passes);
+        SPX_TRY(launcher.add(job, job.passes * job.plan.count, shared_bytes));
+    }
+    return SPX_OK;
 }
 
 spx_status launch_spmm(context *context, task *const *tasks, size_t count)
 {
-    return with_run(tasks[0]->dtype, tasks[0]->variant, [&](auto tag, auto run_length) {
-        using T = typename decltype(tag)::type;
-        GroupLauncher<spmm_kernel<T, decltype(run_length)::value>> launcher(
-            context, block_warps(sizeof(T)) * WARP, true);
+    return with_shape(tasks[0], [&](auto shape) {
+        using S = decltype(shape);
+        GroupLauncher<spmm_kernel<S>> launcher(context, threads_of(tasks[0]), true);
 
         for (size_t t = 0; t < count; t++) {
             const auto &prepared = *static_cast<const Prepared *>(tasks[t]->plan);
@@ -344,9 +363,8 @@ spx_status launch_spmm(context *context, task *const *tasks, size_t count)
 
             job.counters = counters_of(context, tasks, t);
             SPX_TRY(product_stage(context, tasks[t]->dtype, &prepared.described));
-            for (const int64_t tiles = job.row_blocks * job.panels * job.problem.batch;
-                 job.first_tile < tiles; job.first_tile += MOST_BLOCKS)
-                SPX_TRY(launcher.add(job, SPX_MIN_OF(tiles - job.first_tile, MOST_BLOCKS)));
+            SPX_TRY(add_passes(launcher, job,
+                               job.plan.most_entries * Entries<typename Value<typename S::T>::wide>::BYTES));
         }
         return launcher.flush();
     });

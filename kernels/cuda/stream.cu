@@ -1,7 +1,9 @@
 /* Streams, fences, and CUDA's errors. */
+#include "kernels/cuda/board.cuh"
 #include "kernels/cuda/cuda.cuh"
 
 #include <cstdlib>
+#include <cstring>
 #include <cudaTypedefs.h>
 
 spx_status cuda_fail(cudaError_t error, const char *call)
@@ -12,6 +14,15 @@ spx_status cuda_fail(cudaError_t error, const char *call)
                               : cudaStreamQuery(cudaStreamPerThread) == error ? SPX_ERR_DEVICE_LOST
                                                                               : SPX_ERR_INTERNAL;
     return spx_fail(status, "%s, from %.60s", cudaGetErrorString(error), call);
+}
+
+static spx_status add_board(stream *stream)
+{
+    CUDA_TRY(cudaHostAlloc(&stream->board, sizeof *stream->board, cudaHostAllocMapped));
+    memset(stream->board, 0, sizeof *stream->board);
+    CUDA_TRY(cudaMalloc(&stream->desk, sizeof *stream->desk));
+    CUDA_TRY(cudaMemsetAsync(stream->desk, 0, sizeof *stream->desk, stream->handle));
+    return SPX_OK;
 }
 
 static spx_status stream_init(stream *stream, stream_kind kind)
@@ -28,7 +39,7 @@ static spx_status stream_init(stream *stream, stream_kind kind)
     CUDA_TRY(cudaMalloc(&stream->counters, COUNTER_BYTES));
     CUDA_TRY(cudaMemsetAsync(stream->counters, 0, COUNTER_BYTES, stream->handle));
     stream->pinned->reached = 0;
-    return SPX_OK;
+    return kind == STREAM_URGENT ? add_board(stream) : SPX_OK;
 }
 
 spx_status cuda_stream_create(device *, stream_kind kind, stream **out)
@@ -55,6 +66,8 @@ void cuda_stream_destroy(stream *stream)
         cudaStreamDestroy(stream->handle);
     }
     cudaFreeHost(stream->pinned);
+    cudaFreeHost(stream->board);
+    cudaFree(stream->desk);
     cudaFree(stream->blocks_done);
     cudaFree(stream->counters);
     free(stream);

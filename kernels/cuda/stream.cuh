@@ -24,10 +24,12 @@ struct stream {
         uint64_t reached;
         alignas(128) char bounce[BOUNCE_BYTES]; /* for reading a few bytes back */
     } * pinned;
-    unsigned *blocks_done;   /* on the device; 0 between launches */
-    unsigned *counters;      /* likewise; TASK_COUNTERS for each task of a group */
-    uint64_t issued;         /* the latest fence */
-    bool is_fenced;          /* nothing has been queued since */
+    unsigned *blocks_done; /* on the device; 0 between launches */
+    unsigned *counters;    /* likewise; TASK_COUNTERS for each task of a group */
+    uint64_t issued;       /* the latest fence */
+    bool is_fenced;        /* nothing has been queued since */
+    struct Board *board;   /* these two serve a resident kernel, on urgent streams */
+    struct Desk *desk;
     cusparseHandle_t vendor; /* made on first use */
 };
 
@@ -36,9 +38,14 @@ inline const cuda_device &device_of(const context *context)
     return *static_cast<const cuda_device *>(context->device->state);
 }
 
+/* Has the stream's resident kernel, if any, leave once it has done what is posted. */
+void board_close(stream *stream);
+
 /* The stream, for queueing work on it. */
 inline cudaStream_t queue_of(context *context)
 {
+    if (context->stream->board)
+        board_close(context->stream);
     context->stream->is_fenced = false;
     return context->stream->handle;
 }

@@ -53,10 +53,10 @@ struct Stretch {
                                    : entries;
     }
 
-    /* The lanes that share a row: as many as there are to spare, and at least `least`. */
-    __device__ int team(int least) const
+    /* The lanes that share a row: as many as there are to spare. */
+    __device__ int team() const
     {
-        return max(least, WARP >> (32 - __clz(rows - 1)));
+        return WARP >> (32 - __clz(rows - 1));
     }
 
     /* Calls visit(row, begin, end) in all lanes together. A team with no row left gets row -1 and no entries.

@@ -1,6 +1,10 @@
 /* Which of the CUDA backend's own kernels serves a request. */
 #include "kernels/cuda/table.cuh"
 
+extern "C" {
+#include "kernels/spgemm.h"
+}
+
 const kernel *cuda_kernel(const request *request, spx_kind, bool is_batch)
 {
     switch (request->op) {
@@ -10,6 +14,8 @@ const kernel *cuda_kernel(const request *request, spx_kind, bool is_batch)
         return &cuda_spmm_kernel;
     case OP_SDDMM:
         return &cuda_sddmm_kernel;
+    case OP_SPGEMM:
+        return request->ids[SPGEMM_STRUCTURE] ? &cuda_known_spgemm_kernel : nullptr;
     case OP_DOT:
     case OP_REDUCE:
         return &cuda_fold_kernel;

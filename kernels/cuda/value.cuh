@@ -100,6 +100,15 @@ struct Value {
             return fma(a, b, c);
     }
 
+    /* The plain operator would choose between the addresses of complex numbers, and put them in memory. */
+    STEP wide choose(bool condition, wide x, wide y)
+    {
+        if constexpr (IS_COMPLEX)
+            return {condition ? x.real() : y.real(), condition ? x.imag() : y.imag()};
+        else
+            return condition ? x : y;
+    }
+
     /* The x of the lane whose number differs from this one's by the bits of `mask`. For a whole warp. */
     STEP wide exchange(wide x, int mask)
     {

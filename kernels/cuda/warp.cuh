@@ -3,6 +3,15 @@
 
 #include "kernels/cuda/launch.cuh"
 
+/* A launch's dynamic shared memory. */
+template <class Item>
+__device__ Item *shared_items()
+{
+    extern __shared__ uint4 shared_words[];
+
+    return reinterpret_cast<Item *>(shared_words);
+}
+
 __device__ inline int lane_index()
 {
     return threadIdx.x % WARP;

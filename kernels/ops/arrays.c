@@ -30,6 +30,20 @@ static spx_status write_indices(struct context *context, const struct task *task
                     .shift = task->request->base);
 }
 
+/* A new array that would be a plain copy of the columns shares them instead. */
+static spx_status write_columns(struct context *context, struct task *task, int slot,
+                                const struct pattern *pattern)
+{
+    struct buffer **fresh = &task->results[slot].buffer;
+
+    if (!*fresh || pattern->nnz == 0 || task->request->base != 0 ||
+        operand_indices(&task->operands[slot]).is_64)
+        return write_indices(context, task, slot, indices_32(pattern->columns));
+    buffer_unref(*fresh);
+    *fresh = buffer_ref(pattern->columns_buffer);
+    return SPX_OK;
+}
+
 static spx_status run_indices(struct context *context, struct task *task)
 {
     const int row_slot = task->request->format == SPX_CSC;
@@ -39,7 +53,7 @@ static spx_status run_indices(struct context *context, struct task *task)
     SPX_TRY(matrix_in_format(context, task, 2, &matrix));
 
     const struct pattern *pattern = matrix->pattern;
-    SPX_TRY(write_indices(context, task, !row_slot, indices_32(pattern->columns)));
+    SPX_TRY(write_columns(context, task, !row_slot, pattern));
     if (task->request->format != SPX_COO)
         return write_indices(context, task, row_slot, indices_64(pattern->offsets));
     SPX_TRY(SCRATCH(context, rows, pattern->nnz));
@@ -70,8 +84,11 @@ spx_status assembled_matrix(struct context *context, struct pattern *pattern, co
     if (!assembly->starts)
         return gather_elements(context, (*out)->values, values->data, order, pattern->nnz,
                                spx_dtype_size(dtype));
-    return RUN_TYPED_STEP(context, sum_runs, dtype, pattern->nnz, .out = (*out)->values, .in = values->data,
-                          .order = order, .starts = assembly->starts->data);
+
+    const int64_t teams = pieces_of(pattern->nnz, context->backend->primitives->team);
+    return RUN_TYPED_STEP(context, sum_runs, dtype, team_items(context, teams), .out = (*out)->values,
+                          .in = values->data, .order = order, .starts = assembly->starts->data,
+                          .count = pattern->nnz);
 }
 
 /* A matrix of `pattern` with values that come in the order of its transpose. */

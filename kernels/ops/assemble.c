@@ -153,7 +153,7 @@ static spx_status transpose_upload(struct context *context, const struct upload 
     SPX_TRY(offsets_of_indices(context, by_column->offsets, &upload->columns));
     SPX_TRY(RUN_STEP(context, shift_indices, pattern->nnz, .out = indices_32(by_column->columns),
                      .in = upload->rows.indices, .shift = -upload->rows.base));
-    return transpose_pattern(context, by_column, pattern, order);
+    return transpose_entries(context, &(struct transposing){by_column, pattern, order});
 }
 
 static spx_status entry_rows(struct context *context, const struct upload *upload, struct bounded *out)

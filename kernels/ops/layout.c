@@ -38,6 +38,8 @@ static spx_status spread(struct context *context, const struct operand *out, con
     const struct pattern *pattern = a->matrix->pattern;
     const bool by_rows = (out->meta->order == SPX_COL_MAJOR) == a->transposed;
 
+    if (by_rows && context->backend->primitives->spread)
+        return context->backend->primitives->spread(context, a->matrix, out->data);
     if (!by_rows)
         SPX_TRY(context_zero(context, out->data, meta_bytes(out->meta)));
     return RUN_STEP(context, spread_rows, team_items(context, pattern->rows * pieces_of(pattern->cols, SPAN)),

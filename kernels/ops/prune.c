@@ -12,20 +12,32 @@ static spx_status mark_values(struct context *context, const struct task *task, 
     return marks_rank(context, out);
 }
 
+static spx_status sift(struct context *context, const struct task *task, const struct sifting *dense,
+                       struct matrix **out)
+{
+    const struct marked_source source = {.dtype = dense->dtype,
+                                         .rows = dense->rows,
+                                         .cols = dense->cols,
+                                         .entries.values = (void *)dense->values};
+    const int64_t count = dense->rows * dense->cols;
+    struct marks marks;
+
+    if (count > 0 && context->backend->primitives->sift)
+        return context->backend->primitives->sift(context, dense, out);
+    SPX_TRY(mark_values(context, task, dense->values, count, &marks));
+    return marked_matrix(context, &marks, source, out);
+}
+
 /* A column-major array is read as it lies, and gives CSC. */
 static spx_status run_to_sparse(struct context *context, struct task *task)
 {
     const struct operand *a = &task->operands[1];
     const bool transposed = a->meta->order == SPX_COL_MAJOR;
-    const struct marked_source source = {.dtype = task->dtype,
-                                         .rows = a->meta->shape[transposed],
-                                         .cols = a->meta->shape[!transposed],
-                                         .entries.values = a->data};
-    struct marks marks;
+    const struct sifting dense = {task->dtype, a->meta->shape[transposed], a->meta->shape[!transposed],
+                                  a->data, task->request->threshold};
     struct matrix *out;
 
-    SPX_TRY(mark_values(context, task, a->data, meta_elements(a->meta), &marks));
-    SPX_TRY(marked_matrix(context, &marks, source, &out));
+    SPX_TRY(sift(context, task, &dense, &out));
     task_set_matrix(task, 0, out);
     task->results[0].transposed = transposed;
     return SPX_OK;

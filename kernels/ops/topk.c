@@ -1,4 +1,5 @@
-/* topk: the backend finds where each row's k largest lie, and the rest is gathering. On a lane. */
+/* topk: the backend gives each row's k largest, or where they lie, and then the rest is gathering. On a lane.
+ */
 #include "kernels/ops/check.h"
 #include "kernels/ops/kernels.h"
 #include "kernels/ops/layout.h"
@@ -16,41 +17,57 @@ static spx_status find_top(struct context *context, struct top_positions *top, i
 {
     SPX_TRY(SCRATCH(context, top->out, kept));
     SPX_TRY(context_check(context));
-    return kept > 0 ? context->backend->primitives->top_positions(context, top) : SPX_OK;
+    return context->backend->primitives->top_positions(context, top);
 }
 
-static spx_status top_pattern(struct context *context, const struct pattern *in, struct top_positions *top,
+/* A single row, such as a query's scores, needs nothing read back. */
+static spx_status top_pattern(struct context *context, const struct pattern *in, int64_t k,
                               struct pattern **out)
 {
-    int64_t kept;
+    int64_t kept = SPX_MIN_OF(in->nnz, k);
 
     SPX_TRY(pattern_create(context, in->rows, in->cols, out));
-    SPX_TRY(RUN_STEP(context, limit_lengths, in->rows, .out = (*out)->offsets, .offsets = in->offsets,
-                     .k = top->k));
-    SPX_TRY(counts_to_offsets(context, (*out)->offsets, in->rows, &kept));
-    SPX_TRY(pattern_allocate_columns(context, *out, kept));
-    top->out_offsets = (*out)->offsets;
+    if (in->rows == 1) {
+        SPX_TRY(RUN_STEP(context, dense_offsets, 2, .out = (*out)->offsets, .length = kept));
+    } else {
+        SPX_TRY(RUN_STEP(context, limit_lengths, in->rows, .out = (*out)->offsets, .offsets = in->offsets,
+                         .k = k));
+        SPX_TRY(counts_to_offsets(context, (*out)->offsets, in->rows, &kept));
+    }
+    return pattern_allocate_columns(context, *out, kept);
+}
+
+static spx_status pick_sparse(struct context *context, struct top_entries *entries, int64_t kept)
+{
+    struct top_positions *top = &entries->top;
+
+    if (context->backend->primitives->top_entries)
+        return context->backend->primitives->top_entries(context, entries);
     SPX_TRY(find_top(context, top, kept));
-    return gather_elements(context, (*out)->columns, in->columns, indices_64(top->out), kept,
-                           sizeof *in->columns);
+    SPX_TRY(gather_elements(context, entries->out_columns.data, entries->columns, indices_64(top->out), kept,
+                            sizeof *entries->columns));
+    return gather_elements(context, entries->out_values, top->ranked.values, indices_64(top->out), kept,
+                           top->ranked.size);
 }
 
 static spx_status run_sparse_topk(struct context *context, struct task *task)
 {
     const struct matrix *a = task->operands[2].matrix;
-    struct top_positions top = {.ranked = ranked_values(a->values, a->dtype),
-                                .rows = a->pattern->rows,
-                                .count = a->pattern->nnz,
-                                .k = SPX_MIN_OF(task->request->k, a->pattern->cols),
-                                .offsets = a->pattern->offsets};
+    const struct pattern *in = a->pattern;
+    const int64_t k = SPX_MIN_OF(task->request->k, in->cols);
     struct pattern *pattern;
     struct matrix *out;
 
-    SPX_TRY(top_pattern(context, a->pattern, &top, &pattern));
+    SPX_TRY(top_pattern(context, in, k, &pattern));
     SPX_TRY(matrix_create(context, pattern, a->dtype, NULL, &out));
     task_set_matrix(task, 0, out);
-    return gather_elements(context, out->values, a->values, indices_64(top.out), pattern->nnz,
-                           top.ranked.size);
+
+    struct top_entries entries = {
+        {ranked_values(a->values, a->dtype), in->rows, in->nnz, k, in->offsets, pattern->offsets},
+        in->columns,
+        out->values,
+        indices_32(pattern->columns)};
+    return pattern->nnz > 0 ? pick_sparse(context, &entries, pattern->nnz) : SPX_OK;
 }
 
 /* Room to sort positions by keys of so many bits. */
@@ -98,37 +115,47 @@ static spx_status row_major_values(struct context *context, const struct operand
     return reorder_dense(context, &copy, a);
 }
 
-static spx_status find_dense_top(struct context *context, const struct operand *a, struct top_positions *top)
+static spx_status even_offsets(struct context *context, int64_t rows, int64_t length, const int64_t **out)
 {
-    struct dense_offsets_step step = {.cols = meta_cols(a->meta), .k = top->k};
+    struct dense_offsets_step step = {.length = length};
 
-    SPX_TRY(row_major_values(context, a, &top->ranked.values));
-    SPX_TRY(SCRATCH(context, step.offsets, top->rows + 1));
-    SPX_TRY(SCRATCH(context, step.out_offsets, top->rows + 1));
-    SPX_TRY(run_step(context, STEP_dense_offsets, SPX_F64, &step, top->rows + 1));
-    top->offsets = step.offsets;
-    top->out_offsets = step.out_offsets;
+    SPX_TRY(SCRATCH(context, step.out, rows + 1));
+    *out = step.out;
+    return run_step(context, STEP_dense_offsets, SPX_F64, &step, rows + 1);
+}
+
+static spx_status gather_dense(struct context *context, struct top_entries *entries, int64_t cols)
+{
+    struct top_positions *top = &entries->top;
+    const int64_t kept = top->rows * top->k;
+
+    SPX_TRY(even_offsets(context, top->rows, cols, &top->offsets));
+    SPX_TRY(even_offsets(context, top->rows, top->k, &top->out_offsets));
     top->largest_first = top->k <= context->backend->primitives->most_ranked;
-    SPX_TRY(find_top(context, top, top->rows * top->k));
-    return top->k > 1 && !top->largest_first ? put_largest_first(context, top, step.cols) : SPX_OK;
+    SPX_TRY(find_top(context, top, kept));
+    if (top->k > 1 && !top->largest_first)
+        SPX_TRY(put_largest_first(context, top, cols));
+    if (entries->out_columns.data)
+        SPX_TRY(RUN_STEP(context, divide_positions, kept, .out = entries->out_columns, .positions = top->out,
+                         .cols = cols));
+    return gather_elements(context, entries->out_values, top->ranked.values, indices_64(top->out), kept,
+                           top->ranked.size);
 }
 
 static spx_status run_dense_topk(struct context *context, struct task *task)
 {
     const struct operand *out = &task->operands[0], *indices = &task->operands[1], *a = &task->operands[2];
-    const int64_t kept = meta_elements(out->meta);
-    struct top_positions top = {.ranked = ranked_values(a->data, task->dtype),
-                                .rows = meta_rows(a->meta),
-                                .count = meta_elements(a->meta),
-                                .k = task->request->k};
+    struct top_entries entries = {
+        {ranked_values(a->data, task->dtype), meta_rows(a->meta), meta_elements(a->meta), task->request->k},
+        .out_values = out->data,
+        .out_columns = indices->meta ? operand_indices(indices) : (struct indices){0}};
 
-    if (kept == 0)
+    if (meta_elements(out->meta) == 0)
         return SPX_OK;
-    SPX_TRY(find_dense_top(context, a, &top));
-    if (indices->meta)
-        SPX_TRY(RUN_STEP(context, divide_positions, kept, .out = operand_indices(indices),
-                         .positions = top.out, .cols = meta_cols(a->meta)));
-    return gather_elements(context, out->data, top.ranked.values, indices_64(top.out), kept, top.ranked.size);
+    SPX_TRY(row_major_values(context, a, &entries.top.ranked.values));
+    if (context->backend->primitives->top_entries && meta_cols(a->meta) <= TOP_SHORT_ROW)
+        return context->backend->primitives->top_entries(context, &entries);
+    return gather_dense(context, &entries, meta_cols(a->meta));
 }
 
 const struct kernel sparse_topk_kernel = {.run = run_sparse_topk};

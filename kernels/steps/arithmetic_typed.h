@@ -50,13 +50,13 @@ STEP void broadcast(const struct broadcast_step *s, int64_t first, int n)
 }
 #undef OPERATOR_CASE
 
-STEP void read_factors(struct pack *pack, const struct view *view, const int32_t *indices, int64_t first,
-                       int n)
+STEP void read_factors(struct pack *pack, const struct view *view, const struct index_pack *indices,
+                       int64_t first, int n)
 {
     make_room(pack);
-    if (indices) {
+    if (indices->exist) {
         FOR_LANES (k, n)
-            pack->lane[k] = ((const value *)view->data)[indices[first + k]];
+            pack->lane[k] = ((const value *)view->data)[indices->lane[k]];
     } else if (view->data) {
         read_view(pack, view, first, n);
     }
@@ -67,11 +67,14 @@ STEP void scale_values(const struct scale_values_step *s, int64_t first, int n)
     const wide alpha = scalar_value(s->alpha);
     const bool has_rows = s->factors[0].data, has_cols = s->factors[1].data;
     struct pack out, a, rows, cols;
+    struct index_pack i, j;
 
     open_pack(&out, s->out, first);
     read_pack(&a, s->a, first, n);
-    read_factors(&rows, &s->factors[0], s->indices[0], first, n);
-    read_factors(&cols, &s->factors[1], s->indices[1], first, n);
+    read_indices(&i, s->indices[0], first, n);
+    read_indices(&j, s->indices[1], first, n);
+    read_factors(&rows, &s->factors[0], &i, first, n);
+    read_factors(&cols, &s->factors[1], &j, first, n);
     FOR_LANES (k, n) {
         wide x = widen(a.lane[k]);
 

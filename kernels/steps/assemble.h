@@ -115,10 +115,12 @@ STEP void key_columns(const struct key_columns_step *s, int64_t q)
     s->out[q] = (int32_t)bits_below((uint64_t)index_at(s->keys, index_or_position(s->starts, q)), s->shift);
 }
 
-/* out[q] = the sum of in[order[p]], for p from starts[q] to starts[q + 1], in that order */
+/* out[q] = the sum of in[order[p]], for p from starts[q] to starts[q + 1], in that order. The items are
+ * `count` rounded up to whole teams. */
 struct sum_runs_step {
     void *out;
     const void *in;
     struct indices order;
     const int64_t *starts;
+    int64_t count;
 };

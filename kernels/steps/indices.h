@@ -73,6 +73,8 @@ STEP void move_element(void *to, int64_t i, const void *from, int64_t p, size_t 
         ((uint32_t *)to)[i] = p < 0 ? 0 : ((const uint32_t *)from)[p];
     else if (size == 2)
         ((uint16_t *)to)[i] = p < 0 ? 0 : ((const uint16_t *)from)[p];
+    else if (size == 1)
+        ((uint8_t *)to)[i] = p < 0 ? 0 : ((const uint8_t *)from)[p];
     else if (p < 0)
         ((struct sixteen_bytes *)to)[i] = zero;
     else

@@ -45,6 +45,19 @@ STEP void close_pack(const struct pack *pack, void *array, int64_t first, int n)
     }
 }
 
+/* Indices are read before anything that they lead to, so that all those loads overlap. */
+struct index_pack {
+    bool exist;
+    int32_t lane[PACK];
+};
+
+STEP void read_indices(struct index_pack *pack, const int32_t *array, int64_t first, int n)
+{
+    pack->exist = array;
+    FOR_LANES (k, array ? n : 0)
+        pack->lane[k] = array[first + k];
+}
+
 #else
 
 /* A CPU works on the array itself, and needs the room only for elements that are not consecutive there. */
@@ -65,6 +78,14 @@ STEP void open_pack(struct pack *pack, const void *array, int64_t first)
 
 #define read_pack(pack, array, first, n) open_pack(pack, array, first)
 #define close_pack(pack, array, first, n)
+
+struct index_pack {
+    bool exist;
+    const int32_t *lane;
+};
+
+#define read_indices(pack, array, first, n)                                                                  \
+    (*(pack) = (struct index_pack){array, (array) ? (array) + (first) : NULL})
 
 #endif
 

@@ -4,7 +4,7 @@
 #include "kernels/steps/indices.h"
 
 /* Repacked rows are padded with zeros to whole words. Neighbouring items take the rows of one strip. */
-enum { WORD_BYTES = 16, STRIP_ROWS = 32 };
+enum { WORD_BYTES = 16, STRIP_ROWS = 16 };
 
 /* A batch of dense matrices. The stride between them is 0 where one serves the whole batch. */
 struct strided {

@@ -1,14 +1,61 @@
 /* The few structural steps that look at values. */
 
+STEP wide run_term(const struct sum_runs_step *s, int64_t p)
+{
+    return widen(((const value *)s->in)[index_at(s->order, p)]);
+}
+
+#ifdef __CUDACC__
+
+/* The order of the additions is fixed, but the team can share the loads. Every member gets the sum. */
+STEP wide add_run_together(const struct sum_runs_step *s, int member, wide sum, int64_t p, int64_t end)
+{
+    constexpr int LOADS = 4;
+
+    for (; p < end; p += LOADS * TEAM) {
+        wide terms[LOADS];
+
+#pragma unroll
+        for (int k = 0; k < LOADS; k++)
+            terms[k] = run_term(s, min(p + k * TEAM + member, end - 1));
+#pragma unroll
+        for (int k = 0; k < LOADS; k++)
+#pragma unroll 8
+            for (int m = 0; m < min(end - p - k * TEAM, int64_t{TEAM}); m++)
+                sum += V::exchange(terms[k], member ^ m);
+    }
+    return sum;
+}
+
+/* Adds terms p to `end` of each member's run, if there are any. All members call it. */
+STEP wide finish_long_runs(const struct sum_runs_step *s, int member, wide sum, int64_t p, int64_t end)
+{
+    for (unsigned owners = __ballot_sync(~0U, p < end); owners; owners &= owners - 1) {
+        const int owner = lowest_bit(owners);
+        const wide whole = add_run_together(s, member, V::exchange(sum, member ^ owner),
+                                            __shfl_sync(~0U, p, owner), __shfl_sync(~0U, end, owner));
+
+        sum = member == owner ? whole : sum;
+    }
+    return sum;
+}
+
+#endif
+
 STEP void sum_runs(const struct sum_runs_step *s, int64_t q)
 {
-    const value *in = (const value *)s->in;
-    const int64_t first = s->starts[q], end = s->starts[q + 1];
-    wide sum = widen(in[index_at(s->order, first)]);
+    const bool exists = TEAM == 1 || q < s->count;
+    const int64_t first = exists ? s->starts[q] : 0, end = exists ? s->starts[q + 1] : 0;
+    const int64_t alone = TEAM > 1 && end - first > 2 * TEAM ? first + 1 : end;
+    wide sum = run_term(s, first);
 
-    for (int64_t p = first + 1; p < end; p++)
-        sum += widen(in[index_at(s->order, p)]);
-    ((value *)s->out)[q] = narrow(sum);
+    for (int64_t p = first + 1; p < alone; p++)
+        sum += run_term(s, p);
+#ifdef __CUDACC__
+    sum = finish_long_runs(s, member_of(q), sum, alone, end);
+#endif
+    if (exists)
+        ((value *)s->out)[q] = narrow(sum);
 }
 
 /* A complex magnitude is slow, and not needed for the usual threshold of 0. It also hides NaN beside Inf. */

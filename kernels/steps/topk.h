@@ -30,6 +30,17 @@ struct top_positions {
     bool largest_first; /* instead of rising; only up to the backend's most_ranked */
 };
 
+enum { TOP_SHORT_ROW = 96 };
+
+/* The same, giving the entries themselves in place of `out`. Those of a dense array, which has no offsets,
+ * come largest first, and its rows hold at most TOP_SHORT_ROW. */
+struct top_entries {
+    struct top_positions top;
+    const int32_t *columns; /* NULL if dense */
+    void *out_values;
+    struct indices out_columns; /* may be absent */
+};
+
 /* out[i] = how many of row i are kept */
 struct limit_lengths_step {
     int64_t *out;
@@ -44,15 +55,15 @@ STEP void limit_lengths(const struct limit_lengths_step *s, int64_t i)
     s->out[i] = length < s->k ? length : s->k;
 }
 
+/* The offsets of rows that are equally long. */
 struct dense_offsets_step {
-    int64_t *offsets, *out_offsets;
-    int64_t cols, k;
+    int64_t *out;
+    int64_t length;
 };
 
 STEP void dense_offsets(const struct dense_offsets_step *s, int64_t i)
 {
-    s->offsets[i] = i * s->cols;
-    s->out_offsets[i] = i * s->k;
+    s->out[i] = i * s->length;
 }
 
 /* Keys that rise as the values fall. */

@@ -111,6 +111,7 @@ static void add_cases(void)
     add_fork_cases();
     add_running_cases();
     add_memory_cases();
+    add_spgemm_cases();
     add_store_cases();
     add_lifetime_cases();
 }

@@ -212,6 +212,56 @@ START_TEST(one_clients_requests_take_effect_in_order)
 }
 END_TEST
 
+enum { ROTATED = 10000, ROTATIONS = 3000 };
+
+static spx_object *rotation(spx_client *client)
+{
+    spx_sparse host = sample_host((struct sample){ROTATED, 1, 1});
+    spx_object *a = NULL;
+
+    for (int i = 0; i < ROTATED; i++)
+        ((double *)host.values)[i] = 1;
+    OK(spx_sparse_upload(client, &a, &host, NULL));
+    spx_sparse_fini(&host);
+    return a;
+}
+
+static void rotate_in_fits(void *argument)
+{
+    spx_client *client = rig_client(RING);
+    spx_object *a = rotation(client), *x[2] = {sample_vector(client, ROTATED, 1), NULL};
+    unsigned seed = (unsigned)(intptr_t)argument;
+
+    for (int i = 0; i < ROTATIONS; i++) {
+        OK(spx_spmv(&x[!(i % 2)], a, x[i % 2], NULL, NULL));
+        if (rand_r(&seed) % 400 == 0)
+            OK(spx_scale(&x[!(i % 2)], x[!(i % 2)], SPX_NUMBER(1), NULL, NULL, NULL));
+        if (rand_r(&seed) % 64 != 0)
+            OK(spx_client_wait(client));
+        if (rand_r(&seed) % 50 == 0)
+            usleep(rand_r(&seed) % 100);
+    }
+
+    double *result = fetch(x[ROTATIONS % 2]);
+    for (int i = 0; i < ROTATED; i++)
+        REQUIRE(result[i] == sample_value(1, (i + ROTATIONS) % ROTATED), "element %d is wrong", i);
+    free(result);
+}
+
+/* On a GPU these go to resident kernels, which other ops dismiss and pauses let leave, perhaps as a job
+ * comes. */
+START_TEST(streaks_of_products_survive_pauses_and_other_ops)
+{
+    const intptr_t clients = 1 + 2 * _i;
+    pid_t children[CLIENTS];
+
+    for (intptr_t c = 0; c < clients; c++)
+        children[c] = start_child(rotate_in_fits, (void *)c);
+    for (intptr_t c = 0; c < clients; c++)
+        await_child(children[c]);
+}
+END_TEST
+
 /* Each request needs scratch while those before it still hold theirs, and no memory is cached yet. */
 START_TEST(a_stream_of_requests_with_scratch_stays_off_the_lanes)
 {
@@ -237,6 +287,7 @@ void add_grouping_cases(void)
     ADD_FOR_EACH(small_jobs_of_different_clients_share_launches, SPX_COUNT_OF(kinds));
     ADD_FOR_EACH(long_spmvs_on_one_matrix_are_fused_unless_refused, 2);
     ADD(one_clients_requests_take_effect_in_order);
+    ADD_FOR_EACH(streaks_of_products_survive_pauses_and_other_ops, 3);
 
     begin_case("cold", NULL);
     ADD(a_stream_of_requests_with_scratch_stays_off_the_lanes);

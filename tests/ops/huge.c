@@ -10,6 +10,7 @@ enum { SHORT = 63, ROWS = 34200001, LONG = 20000, COLS = ROWS + SHORT, LARGEST =
 #define LAST_START ((int64_t)(ROWS - 1) * SHORT)
 #define ENTRIES (LAST_START + LONG)
 #define DEVICE_BYTES (ENTRIES * 24)
+#define TRANSPOSING_BYTES (ENTRIES * 33)
 #define HOST_BYTES (ENTRIES * 12)
 
 struct huge {
@@ -81,12 +82,43 @@ static void expect_reductions(spx_object *a, const struct value *sums, double la
     EXPECT_VALUE(*count, entries);
 }
 
+static float column_sum(const struct huge *huge, int64_t col)
+{
+    float sum = col < LONG ? huge->values[LAST_START + col] : 0;
+
+    for (int64_t row = SPX_MAX_OF(col - SHORT + 1, 0); row <= SPX_MIN_OF(col, ROWS - 2); row++)
+        sum += huge->values[row * SHORT + col - row];
+    return sum;
+}
+
+/* These come from the transpose. */
+static void expect_column_sums(spx_object *a, const struct huge *huge)
+{
+    struct value *sums = vector(SPX_F32, COLS);
+    spx_object **by_column = slot();
+
+#pragma omp parallel for
+    for (int64_t col = 0; col < COLS; col++)
+        ((float *)sums->data)[col] = column_sum(huge, col);
+    OK(spx_reduce(by_column, a, SPX_SUM, SPX_BY_COL, NULL));
+    EXPECT_VALUE(*by_column, sums);
+}
+
+static bool device_holds(uint64_t bytes)
+{
+    static spx_report report;
+
+    return spx_client_report(client, &report) != SPX_OK || report.devices[report.device].limit_bytes >= bytes;
+}
+
 START_TEST(over_2_to_the_31_entries)
 {
     struct huge huge;
     spx_object *a = upload_huge(&huge), **y = slot(), **twice = slot();
 
     expect_reductions(a, huge.sums, LARGEST);
+    if (device_holds(TRANSPOSING_BYTES))
+        expect_column_sums(a, &huge);
     OK(spx_spmv(y, a, *upload(client, huge.x, SPX_CSR), NULL, NULL));
     EXPECT_VALUE(*y, huge.product);
     OK(spx_add(twice, a, a, NULL));
@@ -98,11 +130,7 @@ END_TEST
 
 static Suite *create_suite(void)
 {
-    static spx_report report;
-
-    if (spx_client_report(client, &report) == SPX_OK &&
-        (report.devices[report.device].limit_bytes < DEVICE_BYTES ||
-         sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) < HOST_BYTES)) {
+    if (!device_holds(DEVICE_BYTES) || sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) < HOST_BYTES) {
         printf("skipped: it needs %.0f GB on the device and %.0f GB on the host\n", DEVICE_BYTES * 1e-9,
                HOST_BYTES * 1e-9);
         return NULL;

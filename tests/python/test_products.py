@@ -7,7 +7,7 @@ import pytest
 from arrays import ORDERS, TYPES, VALUE_TYPES, Csr, Dense, widen
 from compare import Near, garbage
 from products import FACTORS, TRANSPOSES, after, blended, factors, sampled_product, sparse_product, sparse_times_dense
-from structures import Case, interned_case, over_cases, random_values, scattered
+from structures import Case, interned_case, over_cases, random_values, scattered, seeded, with_lengths
 
 every_case = over_cases(medium_types=len(VALUE_TYPES))
 WIDTHS = (0, 1, 2, 3, 4, 7, 8, 16, 17, 32, 33, 64, 100, 128, 257)
@@ -159,6 +159,18 @@ def test_spgemm(spx, rng, case):
         spx.check(wanted, "spgemm", *inputs, trans_a=trans_a, trans_b=trans_b, **options)
 
 
+@pytest.mark.parametrize("name", VALUE_TYPES)
+def test_spgemm_of_many_tiny_rows(spx, rng, name):
+    """Threads merge them on a GPU. Some are empty, and a few too long for that."""
+
+    def factor(rows, cols):
+        shape, i, j = with_lengths(rng, rng.choice([0, 1, 3, 8, 9], rows, p=[0.2, 0.3, 0.3, 0.18, 0.02]), cols)
+        return Csr.from_entries(shape, i, j, random_values(rng, len(i), TYPES[name]))
+
+    a, b = factor(40_000, 500), factor(500, 60)
+    spx.check(sparse_product(a, b), "spgemm", a, b)
+
+
 @over_cases()
 def test_spgemm_at_a_structure(spx, rng, case):
     """First the product's own pattern, with new values; then a pattern that has nothing to do with it."""
@@ -199,6 +211,46 @@ def test_wide_dense_factors(spx, rng, name, order):
     check_spmm(spx, rng, case, resident, True, order, 67)
     check_spmm(spx, rng, case, resident, False, order, 130)
     check_sddmm(spx, rng, case, resident, order, order, 35)
+
+
+class RepeatedRows(Case):
+    """Runs of rows with the same columns, as from a mesh with several unknowns at each node.
+
+    Some runs are empty, some too long to share a warp, and some end in a row that differs in its last column.
+    There are enough for a GPU to bundle them.
+    """
+
+    def entries(self):
+        rng = seeded(self.name)
+        lengths = [*rng.integers(0, 60, 150), 0, 127, 128, 129, 700, 9]
+        repeats = [*rng.integers(1, 8, 150), 5, 3, 3, 3, 2, 200]
+        (_, width), nodes, cols = with_lengths(rng, lengths, 800)
+        rows = [np.sort(cols[nodes == node]) for node in np.repeat(np.arange(len(lengths)), repeats)]
+        for row in rows[::11]:
+            row[-1:] = width
+        rows *= 2**20 // sum(map(len, rows)) + 1
+        cols, shape = np.concatenate(rows), (len(rows), width + 1)
+        return shape, np.repeat(np.arange(len(rows)), list(map(len, rows))), cols, self.random(rng, len(cols))
+
+
+@pytest.mark.parametrize("name", VALUE_TYPES)
+def test_rows_with_the_same_columns(spx, rng, name, backend):
+    if backend == "cpu":
+        pytest.skip("the CPU has no bundles")
+    case = RepeatedRows("repeated_rows", name, "csr")
+    a, resident = case.matrix, case.upload(spx)
+    for width in (1, 3, 24, 136):
+        b = case.random(rng, a.shape[1], width)
+        b[::97] = np.nan
+        check_blend(spx, rng, case, sparse_times_dense(a, b), rng.choice(FACTORS), "spmm", resident, b)
+        check_sddmm(spx, rng, case, resident, "row", "col", width)
+
+
+def test_split_rows_of_a_wide_product(spx, rng):
+    """Their partial sums would outgrow the operands, so the columns take turns."""
+    a = Csr.from_entries(*with_lengths(rng, [260] * 500, 300), random_values(rng, 260 * 500, TYPES["f32"]))
+    b = random_values(rng, (2, 300, 260), TYPES["f32"])
+    spx.check(batch_of([sparse_times_dense(a, x) for x in b], "row"), "spmm", a, b)
 
 
 @pytest.mark.parametrize("name", ["f16", "bf16"])

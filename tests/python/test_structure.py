@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from arrays import ORDERS, REAL_TYPES, TYPES, Csr, Dense, widen
+from arrays import ORDERS, REAL_TYPES, TYPES, VALUE_TYPES, Csr, Dense, widen
 from compare import assert_result, garbage
 from products import after
 from scipy import sparse
@@ -30,6 +30,35 @@ def test_sparse_transpose(spx, case):
     spx.check(after("transpose", case.matrix), "transpose", resident)
     spx.check(after("conj_transpose", case.matrix), "transpose", resident, conjugate=True)
     spx.check(case.matrix, "transpose", spx.make("transpose", resident))
+
+
+def check_reordered(spx, rng, shape: tuple[int, int], rows: np.ndarray, cols: np.ndarray) -> None:
+    a = Csr.from_entries(shape, rows, cols, random_values(rng, len(rows), TYPES["f32"]))
+    spx.check(a.transposed, "transpose", spx.put(a))
+
+
+@pytest.mark.parametrize("n, count", [(1, 1), (40, 25), (3000, 20_000), (50_000, 200_000)])
+def test_transpose_of_symmetric_and_nearly_symmetric_patterns(spx, rng, n, count):
+    i, j = (rng.random((2, count)) ** 3 * n * 0.9).astype(int)
+    rows, cols = np.append(i, j), np.append(j, i)
+    check_reordered(spx, rng, (n, n), rows, cols)
+    for lone_row, lone_col in (0, n - 1), (n - 1, 0):
+        check_reordered(spx, rng, (n, n), np.append(rows, lone_row), np.append(cols, lone_col))
+    check_reordered(spx, rng, (n, n), rows, cols)
+
+
+def test_transpose_where_row_column_and_position_need_over_64_bits(spx, rng):
+    shape, count = (2**22 + 1, 2**21 + 1), 2**19 + 1000
+    rows = np.append(rng.integers(0, shape[0], count - 1), shape[0] - 1)
+    check_reordered(spx, rng, shape, rows, rng.integers(0, shape[1], count))
+
+
+@pytest.mark.parametrize("name", VALUE_TYPES)
+def test_long_runs_of_duplicates_are_summed_in_order(spx, rng, name):
+    lengths = np.concatenate([np.arange(1, 200), [1, 20_000, 1, 257]])
+    places = rng.permutation(np.repeat(np.arange(len(lengths)), lengths))
+    entries = places // 20, places % 20, random_values(rng, len(places), TYPES[name])
+    spx.check(Csr.from_entries((11, 20), *entries), "assemble", *entries, shape=(11, 20), format="coo")
 
 
 @any_type

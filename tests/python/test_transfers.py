@@ -56,6 +56,14 @@ def test_indices_and_values(spx, rng, case):
             spx.check(a.values[order], "values", resident, format=format, count=a.nnz)
 
 
+def test_writing_to_the_indices_leaves_the_matrix_alone(spx, rng):
+    a = Csr.from_entries((3, 5), np.array([0, 0, 2]), np.array([1, 4, 3]), rng.random(3))
+    resident, offsets, columns = spx.put(a), spx.new(), spx.new()
+    spx.call("indices", offsets, columns, resident, dtype="i32", count=a.nnz)
+    spx.check(np.zeros(3, np.int32), "fill", out=columns, dtype="i32", shape=(3,), alpha=0)
+    assert_result(spx.get(resident), a)
+
+
 @pytest.mark.parametrize("format", FORMATS)
 @pytest.mark.parametrize("slot", [0, 1], ids=["row_index", "col_index"])
 def test_assemble_refuses_a_bad_index(spx, format, slot):

@@ -1,5 +1,5 @@
-/* Building SpMV's layout: measure each slice, scan the sizes, and fill in. A warp takes a slice. */
-#include "kernels/cuda/spmv_layout.cuh"
+/* Building the slices: measure each one, scan the sizes, and fill in. A warp takes a slice. */
+#include "kernels/cuda/spmv_slices.cuh"
 
 extern "C" {
 #include "kernels/primitives.h"
@@ -11,16 +11,21 @@ namespace
 constexpr int THREADS = 256;
 constexpr int64_t CHIP_THREADS = 1 << 18; /* fixed, since the layout decides the bits of a result */
 constexpr int NEAR_SPAN = 1 << 16;
-constexpr int MOST_STEPS = 128;
+constexpr int MOST_STEPS = 127; /* which LaneCounts holds */
 
 /* What a slice takes of each array. They are scanned as one, slice within part. */
 enum Part { VALUES, INDICES, BLOCK_TILES, WARP_TILES, SPLIT_ROWS, DIAGONAL_SLICES, PARTS };
+
+struct Limits {
+    int least_steps, most_steps; /* a row of fewer stays in its slice, and one of more leaves it */
+    int warp_tile_entries, block_tile_entries;
+};
 
 struct Planner {
     const int64_t *offsets;
     const int32_t *columns;
     SliceLayout layout;
-    int least_step_limit;
+    Limits limits;
     int64_t *sizes; /* PARTS x slices, and one more */
 
     __device__ int64_t &size(int part, int64_t slice) const
@@ -122,11 +127,12 @@ __device__ bool belongs_in_tiles(const Planner &planner, const Lane &lane)
 {
     const int steps = static_cast<int>(ceil_div(int64_t{lane.length}, lane.lanes));
 
-    if (!__any_sync(ALL_LANES, steps > planner.least_step_limit))
+    if (!__any_sync(ALL_LANES, steps > planner.limits.least_steps))
         return false;
 
     const int median = __shfl_sync(ALL_LANES, steps, lane_at_quarter(steps, true, 2));
-    return steps > min(max(planner.least_step_limit, 2 * min(median, MOST_STEPS)), MOST_STEPS);
+    return steps >
+           min(max(planner.limits.least_steps, 2 * min(median, MOST_STEPS)), planner.limits.most_steps);
 }
 
 /* Calls visit(step, diagonal) for each entry of the longest row. Gives their number, or 0 if some row has an
@@ -167,14 +173,27 @@ __device__ int choose_base(const Planner &planner, Lane &lane)
     return base;
 }
 
+/* Whether the row has the columns of the one before it, and enough of the slice's rows do for sharing to pay.
+ */
+__device__ bool find_twins(const Planner &planner, const Lane &lane)
+{
+    const int64_t before = __shfl_up_sync(ALL_LANES, lane.begin, lane.lanes);
+    bool is_twin = lane.length == __shfl_up_sync(ALL_LANES, lane.length, lane.lanes) && lane.length > 0 &&
+                   lane_index() >= lane.lanes;
+
+    for (int k = 0; is_twin && k < lane.length; k++)
+        is_twin = planner.columns[lane.begin + k] == planner.columns[before + k];
+    return __popc(__ballot_sync(ALL_LANES, is_twin)) >= WARP / 4 && is_twin;
+}
+
 struct TileCounts {
     int for_blocks, for_warps, split_rows;
 
-    __device__ TileCounts(const Lane &lane, bool is_in_tiles)
+    __device__ TileCounts(const Limits &limits, const Lane &lane, bool is_in_tiles)
     {
         const int length = is_in_tiles && lane.place == 0 ? lane.length : 0;
 
-        for_blocks = length > WARP_TILE_ENTRIES ? (length - 1) / BLOCK_TILE_ENTRIES + 1 : 0;
+        for_blocks = length > limits.warp_tile_entries ? (length - 1) / limits.block_tile_entries + 1 : 0;
         for_warps = length > 0 && for_blocks == 0;
         split_rows = for_blocks > 1;
     }
@@ -188,7 +207,7 @@ __global__ void __launch_bounds__(THREADS) measure_kernel(const Planner planner)
         return;
 
     const bool is_in_tiles = belongs_in_tiles(planner, lane);
-    const TileCounts tiles(lane, is_in_tiles);
+    const TileCounts tiles(planner.limits, lane, is_in_tiles);
     lane.length = is_in_tiles ? 0 : lane.length;
 
     const int entries = warp_total(lane.share_of(lane.length));
@@ -196,17 +215,19 @@ __global__ void __launch_bounds__(THREADS) measure_kernel(const Planner planner)
         __any_sync(ALL_LANES, is_in_tiles) ? 0 : walk_diagonals(planner, lane, [](int, Diagonal) {});
     const int diagonals = 4 * found * WARP <= 5 * entries ? found : 0;
     const int base = diagonals ? 0 : choose_base(planner, lane);
-    const int near = warp_total<int>(lane.counts().near);
+    const bool is_twin = !diagonals && find_twins(planner, lane);
+    const LaneCounts counts = {lane.counts().near, lane.counts().far, is_twin};
+    const int near = warp_total<int>(is_twin ? 0 : counts.near),
+              far = warp_total<int>(is_twin ? 0 : counts.far);
     const int sizes[PARTS] = {diagonals ? diagonals * WARP : entries,
-                              diagonals ? diagonals
-                                        : ceil_div(static_cast<int>(far_start(near)) + entries - near, 2),
+                              diagonals ? diagonals : ceil_div(static_cast<int>(far_start(near)) + far, 2),
                               warp_total(tiles.for_blocks),
                               warp_total(tiles.for_warps),
                               warp_total(tiles.split_rows),
                               diagonals > 0};
 
     planner.layout.counts[lane.slice * WARP + lane_index()] =
-        is_in_tiles ? LaneCounts{LaneCounts::IN_TILES, 0} : lane.counts();
+        is_in_tiles ? LaneCounts{LaneCounts::IN_TILES} : counts;
     if (lane_index() != 0)
         return;
     planner.layout.slices[lane.slice] = {0, static_cast<uint64_t>(diagonals), 0, static_cast<uint64_t>(base)};
@@ -220,52 +241,60 @@ __global__ void totals_kernel(const Planner planner, int64_t *totals)
     totals[threadIdx.x] = planner.start(static_cast<int>(threadIdx.x), planner.layout.slice_count);
 }
 
-/* Calls visit(entry, place, near entries before the far ones, is_near) for each of the lane's entries. */
+/* Where an entry goes in its slice. */
+struct Placing {
+    int64_t entry; /* in the CSR arrays */
+    unsigned value;
+    unsigned index; /* in halves of words if it is near, else in words */
+    bool is_near, stores_index;
+};
+
+/* Calls visit(placing) for each of the lane's entries. */
 template <class Visit>
 __device__ void walk_entries(const Planner &planner, Lane &lane, const Slice &slice, Visit visit)
 {
     LaneCounts counts = planner.layout.counts[lane.slice * WARP + lane_index()];
-    unsigned next = 0, lanes;
+    Cursor<true> cursor(counts.is_twin, planner.layout.lanes_log2);
+    unsigned lanes;
 
     counts.near = counts.near == LaneCounts::IN_TILES ? 0 : counts.near;
     if (__any_sync(ALL_LANES, counts.near > 0))
         lane.find_near(planner.columns, static_cast<int64_t>(slice.base) * Slice::BASE_UNIT);
     for (int step = 0; (lanes = __ballot_sync(ALL_LANES, step < counts.near)); step++)
-        if (const unsigned place = claim_places(lanes, next); step < counts.near)
-            visit(lane.near_entry(step), place, 0U, true);
-    const unsigned near = next;
+        if (const auto places = cursor.claim(lanes); step < counts.near)
+            visit(Placing{lane.near_entry(step), places.value, places.index, true, !counts.is_twin});
+    cursor.next.index = far_start(cursor.next.index);
     for (int step = 0; (lanes = __ballot_sync(ALL_LANES, step < counts.far)); step++)
-        if (const unsigned place = claim_places(lanes, next); step < counts.far)
-            visit(lane.far_entry(step), place, near, false);
+        if (const auto places = cursor.claim(lanes); step < counts.far)
+            visit(Placing{lane.far_entry(step), places.value, places.index, false, !counts.is_twin});
 }
 
-__device__ void fill_tiles(const Planner &planner, const Lane &lane, SplitRow *split_rows)
+__device__ void fill_tiles(const Planner &planner, const Lane &lane)
 {
     const SliceLayout &layout = planner.layout;
     const bool is_in_tiles = layout.counts[lane.slice * WARP + lane_index()].near == LaneCounts::IN_TILES;
-    const TileCounts own(lane, is_in_tiles);
-    const auto row = static_cast<int32_t>(lane.row);
+    const TileCounts own(planner.limits, lane, is_in_tiles);
+    const int most = planner.limits.block_tile_entries;
+    const auto tile = [&](uint64_t piece, uint64_t pieces) {
+        const uint64_t skipped = piece * most;
+
+        return Tile{lane.begin + skipped, piece, static_cast<uint64_t>(lane.row),
+                    SPX_MIN_OF(lane.length - skipped, most) - 1, pieces - 1};
+    };
 
     if (!__any_sync(ALL_LANES, is_in_tiles))
         return;
 
     const int64_t first = planner.start(BLOCK_TILES, lane.slice) + total_before(own.for_blocks);
     const int64_t warp_tile = planner.start(WARP_TILES, lane.slice) + total_before(own.for_warps);
-    const int64_t split_row = planner.start(SPLIT_ROWS, lane.slice) + total_before(own.split_rows);
 
     for (int t = 0; t < own.for_blocks; t++)
-        layout.tiles[first + t] = {
-            lane.begin + int64_t{t} * BLOCK_TILE_ENTRIES, row,
-            static_cast<uint16_t>(min(lane.length - t * BLOCK_TILE_ENTRIES, BLOCK_TILE_ENTRIES)),
-            own.split_rows > 0};
+        layout.tiles[first + t] = tile(t, own.for_blocks);
     if (own.for_warps)
-        layout.tiles[layout.block_tiles + warp_tile] = {lane.begin, row, static_cast<uint16_t>(lane.length),
-                                                        false};
-    if (own.split_rows)
-        split_rows[split_row] = {row, static_cast<int32_t>(first), own.for_blocks};
+        layout.tiles[layout.block_tiles + warp_tile] = tile(0, 1);
 }
 
-__global__ void __launch_bounds__(THREADS) fill_kernel(const Planner planner, SplitRow *split_rows)
+__global__ void __launch_bounds__(THREADS) fill_kernel(const Planner planner)
 {
     Lane lane(planner);
 
@@ -287,21 +316,23 @@ __global__ void __launch_bounds__(THREADS) fill_kernel(const Planner planner, Sp
         });
         return;
     }
-    fill_tiles(planner, lane, split_rows);
-    walk_entries(planner, lane, slice, [&](int64_t entry, unsigned place, unsigned near, bool is_near) {
-        const int32_t column = planner.columns[entry];
+    fill_tiles(planner, lane);
+    walk_entries(planner, lane, slice, [&](const Placing &placing) {
+        const int32_t column = planner.columns[placing.entry];
 
-        if (is_near)
-            reinterpret_cast<uint16_t *>(indices)[place] =
+        if (placing.stores_index && placing.is_near)
+            reinterpret_cast<uint16_t *>(indices)[placing.index] =
                 static_cast<uint16_t>(column - slice.base * Slice::BASE_UNIT);
-        else
-            reinterpret_cast<int32_t *>(indices)[far_start(near) + place - near] = column;
+        else if (placing.stores_index)
+            reinterpret_cast<int32_t *>(indices)[placing.index] = column;
     });
 }
 
+/* A warp first copies up to `room` of its slice's values to shared memory, since its lanes would each read
+ * another row. */
 template <class Word>
 __global__ void __launch_bounds__(THREADS)
-    pack_kernel(const Planner planner, Word *packed, const Word *__restrict__ values)
+    pack_kernel(const Planner planner, Word *packed, const Word *__restrict__ values, int room)
 {
     Lane lane(planner);
 
@@ -310,13 +341,22 @@ __global__ void __launch_bounds__(THREADS)
 
     const Slice slice = planner.layout.slices[lane.slice];
     const auto *diagonals = reinterpret_cast<const Diagonal *>(planner.layout.indices + slice.indices_at);
+    const int64_t first = __shfl_sync(ALL_LANES, lane.begin, 0);
+    const int count = min(warp_total(lane.place == 0 ? min(lane.length, room) : 0), room);
+    Word *staged = shared_items<Word>() + warp_index() * room;
+    const auto value_at = [&](int64_t p) { return p - first < count ? staged[p - first] : values[p]; };
 
+#pragma unroll 8
+    for (int p = lane_index(); p < count; p += WARP)
+        staged[p] = values[first + p];
+    __syncwarp();
     packed += slice.values_at;
     if (!slice.diagonals)
         walk_entries(planner, lane, slice,
-                     [&](int64_t entry, unsigned place, unsigned, bool) { packed[place] = values[entry]; });
+                     [&](const Placing &placing) { packed[placing.value] = value_at(placing.entry); });
     for (int step = 0; step < slice.diagonals; step++)
-        packed[step * WARP + lane_index()] = has_lane(diagonals[step].lanes) ? values[lane.begin++] : Word{};
+        packed[step * WARP + lane_index()] =
+            has_lane(diagonals[step].lanes) ? value_at(lane.begin++) : Word{};
 }
 
 /* Long rows get enough lanes to stay in slices. A small matrix is bound by latency and not by bytes, so it
@@ -326,10 +366,22 @@ int choose_lanes_log2(const pattern &pattern)
     const int64_t mean = pattern.nnz / pattern.rows;
     int log2 = 0;
 
-    while (log2 < 5 && (mean >> log2 >= MOST_STEPS / 2 ||
+    while (log2 < 5 && (mean >> log2 > MOST_STEPS / 2 ||
                         (mean >> log2 > 4 && pattern.rows << (log2 + 1) <= CHIP_THREADS)))
         log2++;
     return log2;
+}
+
+/* A matrix that the chip takes all at once needs as long as its longest piece of work. */
+Limits choose_limits(const pattern &pattern, int lanes_log2)
+{
+    const int64_t lanes = pattern.rows << lanes_log2;
+
+    if (lanes > CHIP_THREADS)
+        return {32, MOST_STEPS, 512, 4096};
+
+    const int most = static_cast<int>(std::clamp<int64_t>(2 * pattern.nnz / lanes, 12, MOST_STEPS));
+    return {most, most, 256, 2048};
 }
 
 Grid grid_of(const SliceLayout &layout)
@@ -353,10 +405,9 @@ spx_status measure(context *context, plan *plan, Planner &planner, int64_t *tota
     return context_copy_host(context, totals, totals_on_device, PARTS * sizeof *totals);
 }
 
-spx_status build_pattern(context *context, plan *plan, void *owner, void *payload)
+spx_status build_slices(context *context, plan *plan, void *owner, void *payload)
 {
     const auto &a = *static_cast<const pattern *>(owner);
-    auto &out = *static_cast<SpmvPattern *>(payload);
     Planner planner{a.offsets, a.columns};
     SliceLayout &layout = planner.layout;
     int64_t totals[PARTS];
@@ -366,52 +417,54 @@ spx_status build_pattern(context *context, plan *plan, void *owner, void *payloa
     layout.rows = static_cast<int32_t>(a.rows);
     layout.lanes_log2 = static_cast<uint8_t>(choose_lanes_log2(a));
     layout.slice_count = static_cast<int32_t>(ceil_div(a.rows << layout.lanes_log2, WARP));
-    planner.least_step_limit = a.rows << layout.lanes_log2 <= CHIP_THREADS ? 12 : 32;
+    planner.limits = choose_limits(a, layout.lanes_log2);
     SPX_TRY(measure(context, plan, planner, totals));
 
+    layout.sliced_entries = totals[VALUES];
+    layout.has_pieces = totals[SPLIT_ROWS] > 0;
     layout.block_tiles = static_cast<int32_t>(totals[BLOCK_TILES]);
     layout.warp_tiles = static_cast<int32_t>(totals[WARP_TILES]);
     layout.is_mostly_diagonal = 2 * totals[DIAGONAL_SLICES] > layout.slice_count;
     SPX_TRY(PLAN_ALLOCATE(context, plan, layout.indices, totals[INDICES] + 1));
     SPX_TRY(context_zero(context, layout.indices, (totals[INDICES] + 1) * sizeof *layout.indices));
     SPX_TRY(PLAN_ALLOCATE(context, plan, layout.tiles, totals[BLOCK_TILES] + totals[WARP_TILES]));
-    out = {layout, totals[VALUES], nullptr, static_cast<int32_t>(totals[SPLIT_ROWS])};
-    SPX_TRY(PLAN_ALLOCATE(context, plan, out.split_rows, out.split_row_count));
-    return launch<fill_kernel>(context, grid_of(layout), planner, out.split_rows);
+    *static_cast<SliceLayout *>(payload) = layout;
+    return launch<fill_kernel>(context, grid_of(layout), planner);
 }
 
 template <class Word>
-spx_status pack(context *context, const matrix &a, const SpmvMatrix &out)
+spx_status pack(context *context, const pattern &a, const SpmvPlan &out)
 {
-    const Planner planner{a.pattern->offsets, a.pattern->columns, out.pattern->layout};
+    constexpr int WARPS = THREADS / WARP;
+    const int64_t most = device_of(context).shared_memory_bytes / 2 / WARPS / sizeof(Word) - WARP;
+    const auto room =
+        static_cast<int>(std::min(a.nnz * 5 / 4 / SPX_MAX_OF(out.slices->slice_count, 1), most));
+    Grid grid = grid_of(*out.slices);
 
-    return launch<pack_kernel<Word>>(context, grid_of(planner.layout), planner,
-                                     static_cast<Word *>(out.values), static_cast<const Word *>(a.values));
-}
-
-spx_status build_matrix(context *context, plan *plan, void *owner, void *payload)
-{
-    static const plan_type pattern_type = {sizeof(SpmvPattern), build_pattern};
-    const auto &a = *static_cast<const matrix *>(owner);
-    auto &out = *static_cast<SpmvMatrix *>(payload);
-    const size_t size = spx_dtype_size(a.dtype);
-
-    SPX_TRY(pattern_plan(context, a.pattern, PATTERN_SPMV, &pattern_type, &out.pattern));
-    SPX_TRY(plan_depend(plan, out.pattern));
-    SPX_TRY(plan_allocate(context, plan, out.pattern->sliced_entries + 1, size, &out.values));
-    SPX_TRY(
-        context_zero(context, static_cast<char *>(out.values) + out.pattern->sliced_entries * size, size));
-    return (size == 2   ? pack<uint16_t>
-            : size == 4 ? pack<uint32_t>
-            : size == 8 ? pack<uint2>
-                        : pack<uint4>)(context, a, out);
+    grid.shared_bytes = WARPS * room * sizeof(Word);
+    return launch<pack_kernel<Word>>(context, grid, Planner{a.offsets, a.columns, *out.slices},
+                                     static_cast<Word *>(out.packed),
+                                     static_cast<const Word *>(out.values.data), room);
 }
 
 } // namespace
 
-spx_status spmv_plan(context *context, matrix *matrix, const SpmvMatrix **out)
+spx_status slices_plan(context *context, pattern *a, const SliceLayout **out)
 {
-    static const plan_type type = {sizeof(SpmvMatrix), build_matrix};
+    static const plan_type type = {sizeof(SliceLayout), build_slices};
 
-    return matrix_plan(context, matrix, MATRIX_SPMV, &type, out);
+    return pattern_plan(context, a, PATTERN_SLICES, &type, out);
+}
+
+/* Lanes that have no entry left read the one past the end. */
+spx_status slices_pack(context *context, plan *plan, const pattern &a, SpmvPlan &out)
+{
+    constexpr decltype(&pack<Code>) by_size[] = {pack<Code>, pack<uint16_t>, pack<uint32_t>, pack<uint2>,
+                                                 pack<uint4>};
+    const int64_t count = out.slices->sliced_entries;
+    const size_t size = out.values.size_bytes;
+
+    SPX_TRY(plan_allocate(context, plan, count + 1, size, &out.packed));
+    SPX_TRY(context_zero(context, static_cast<char *>(out.packed) + count * size, size));
+    return by_size[__builtin_ctzll(size)](context, a, out);
 }

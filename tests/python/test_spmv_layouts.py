@@ -1,0 +1,109 @@
+"""SpMV on matrices large enough for the layouts that small ones never get: sweeps, and coded values."""
+
+from contextlib import ExitStack, closing
+from functools import cache
+
+import numpy as np
+import pytest
+from arrays import TYPES, Csr
+from compare import assert_result, garbage
+from products import blended, sparse_times_dense
+from scipy import sparse
+from structures import banded, random_values, seeded
+from wire import Client
+
+N = 300_001
+
+
+def scattered_entries(rng):
+    """With empty rows, rows of many slots, runs of neighbours, and windows of columns that nobody uses."""
+    count, long_rows = 5_000_000, rng.integers(0, N, 40)
+    rows, cols = 2 * rng.integers(0, N // 2, count), rng.integers(0, N - 70_000, count)
+    rows[:200_000] = rng.choice(long_rows, 200_000)
+    rows[-30_000:], cols[-30_000:] = np.repeat(rows[-1000:], 30), np.tile(np.arange(N - 30, N), 1000)
+    return rows, cols
+
+
+def local_entries(rng):
+    """A stencil, whose later rows also have stray entries, and one of them a great many."""
+    _, rows, cols = banded(N, [-600, -1, 0, 1, 600])
+    stray_rows = np.concatenate([rng.integers(N // 2, N, 200_000), np.full(30_000, N - 5)])
+    return np.concatenate([rows, stray_rows]), np.concatenate([cols, rng.integers(0, N, len(stray_rows))])
+
+
+def twin_entries(rng):
+    """Runs of one to six rows with the same columns, near and far; here and there one row differs."""
+    nodes = np.cumsum(rng.random(N) < 0.35)
+    offsets = np.concatenate([rng.integers(-900, 900, (N, 6)), rng.integers(0, N, (N, 2))], axis=1)
+    cols = (nodes[:, None] + offsets[nodes]) % N
+    cols[::97, 0] = 0
+    keep = (rng.random((N, 8)) < 0.8)[nodes]
+    return np.nonzero(keep)[0], cols[keep]
+
+
+@cache
+def pattern_of(entries) -> Csr:
+    rows, cols = entries(seeded(entries.__name__))
+    return Csr.from_scipy(sparse.coo_array((np.ones(len(rows)), (rows, cols)), (N, N)))
+
+
+every_pattern = pytest.mark.parametrize("entries", [scattered_entries, local_entries, twin_entries])
+
+
+@pytest.fixture(autouse=True)
+def only_on_a_gpu(backend):
+    if backend == "cpu":
+        pytest.skip("the CPU has one layout")
+
+
+def check_spmv(spx, rng, a: Csr) -> None:
+    resident, (x, old) = spx.put(a), random_values(rng, (2, N), a.values.dtype)
+    y = sparse_times_dense(a, x)
+    spx.check(y, "spmv", resident, x, out=spx.put(garbage((N,), x.dtype)))
+    spx.check(blended(y, -1.5, 0.75, old), "spmv", resident, x, out=spx.put(old), alpha=-1.5, beta=0.75)
+
+
+@every_pattern
+@pytest.mark.parametrize("name", ["f32", "f64", "c64", "c128", "bf16"])
+def test_random_values(spx, rng, entries, name):
+    pattern = pattern_of(entries)
+    check_spmv(spx, rng, pattern.with_values(random_values(rng, pattern.nnz, TYPES[name])))
+
+
+@every_pattern
+@pytest.mark.parametrize(("name", "distinct"), [("f32", 1), ("c64", 3), ("f64", 256), ("f64", 257)])
+def test_few_values(spx, rng, entries, name, distinct):
+    """One of them comes only once, where a sample misses it."""
+    pattern, choices = pattern_of(entries), random_values(rng, distinct, TYPES[name])
+    values = rng.choice(choices[: max(distinct - 1, 1)], pattern.nnz)
+    values[-2] = choices[-1]
+    check_spmv(spx, rng, pattern.with_values(values))
+
+
+@every_pattern
+def test_few_values_keep_their_nans(spx, rng, entries):
+    pattern = pattern_of(entries)
+    values = np.ones(pattern.nnz)
+    values[:3] = np.inf, np.nan, -0.0
+    values[-1:] = garbage((1,), values.dtype).values
+    check_spmv(spx, rng, pattern.with_values(values))
+
+
+@every_pattern
+@pytest.mark.parametrize("distinct", [5, 100_000])
+def test_repeats_and_company_change_no_bits(spx, daemon, rng, entries, distinct):
+    pattern, name = pattern_of(entries), f"{spx.name}-shared"
+    a = pattern.with_values(rng.choice(random_values(rng, distinct, TYPES["f32"]), pattern.nnz))
+    vectors, replanned = random_values(rng, (10, N), TYPES["f32"]), spx.put(a)
+    alone = [spx.get(spx.make("spmv", replanned, x)) for x in vectors]
+    spx.call("publish", spx.put(a), name=name, volatile=True)
+    with ExitStack() as stack:
+        clients = [stack.enter_context(closing(Client(daemon.socket))) for _ in vectors]
+        inputs = [(client.make("open", name=name), client.put(x)) for client, x in zip(clients, vectors, strict=True)]
+        outputs = [[client.make("spmv", *pair) for _ in range(5)] for client, pair in zip(clients, inputs, strict=True)]
+        for client in clients:
+            client.flush()
+        for client, results, wanted in zip(clients, outputs, alone, strict=True):
+            for y in results:
+                assert_result(client.get(y), wanted, "among others")
+    spx.call("remove", name=name)
