@@ -56,7 +56,7 @@ const struct command command_table[] = {
         .summary = "out = the elements of X, row by row, under another shape"},
     {"axpby", OP_AXPBY, run_axpby, {{"X", FORM_ARRAY}, {"Y", FORM_ARRAY}}, OUT | FACTORS},
     {"dot", OP_DOT, run_dot, {{"X", FORM_ARRAY}, {"Y", FORM_ARRAY}}, OUT},
-    {"norm", OP_REDUCE, run_norm, {{"X"}}, OUT, .summary = "out = the 2-norm of all elements of X"},
+    {"norm", OP_REDUCE, run_norm, {{"X", FORM_ELEMENTS}}, OUT, .summary = "out = the 2-norm of all elements of X"},
     {"gather", OP_GATHER, run_gather, {{"X", FORM_ARRAY}, {"INDICES", FORM_INDICES}}, OUT},
     {"scatter", OP_SCATTER, run_scatter, {{"Y", FORM_ARRAY}, {"X", FORM_ARRAY}, {"INDICES", FORM_INDICES}}, OUT},
 
@@ -82,7 +82,8 @@ spx_status command_find(const char *name, const struct command **out)
             *out = command;
             return SPX_OK;
         }
-    return spx_fail(SPX_ERR_INVALID, "there is no command '%s'", name);
+    return spx_fail(SPX_ERR_INVALID, "there is no command '%s'%s", name,
+                    *name == '-' ? "; options go after the command" : "");
 }
 
 uint64_t command_flags(const struct command *command)

@@ -14,6 +14,7 @@ enum form {
     FORM_MATRIX,    /* of either kind; a vector becomes a column */
     FORM_SPARSE,    /* a sparse matrix */
     FORM_PATTERN,   /* a sparse matrix whose type has no say in the result's */
+    FORM_ELEMENTS,  /* as it is, but more likely dense */
     FORM_DENSE,     /* a dense array */
     FORM_ARRAY,     /* a dense row-major array; a single row or column becomes a vector */
     FORM_VECTOR,    /* likewise, but only a vector will do */

@@ -13,6 +13,7 @@ struct job {
     spx_object *in[MAX_SOURCES]; /* in the row's order, form and one common type; NULL if left out */
     spx_scalar alpha, beta;      /* 1 unless given */
     struct spx_file_info file;   /* of the last file read */
+    bool has_edge_list;          /* among the files read */
     spx_object *out[FLAGS];      /* each result, by the option that says where it goes */
 };
 

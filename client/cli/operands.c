@@ -8,6 +8,7 @@
 #include "protocol/ops.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static const struct input *input_at(const struct job *job, int slot)
 {
@@ -22,12 +23,14 @@ static const struct input *input_at(const struct job *job, int slot)
 static struct spx_read_options read_options(const struct job *job, const char *path, enum form form)
 {
     const struct value *shape = &job->values[FLAG_SHAPE];
+    const bool is_named_edges = file_name_split(path).format == FILE_EDGES;
 
     return (struct spx_read_options){
         .has_dtype = job_has(job, FLAG_DTYPE) && form != FORM_INDICES,
         .dtype = job->values[FLAG_DTYPE].integer,
         .edge_list = job_has(job, FLAG_EDGE_LIST) && form < FORM_DENSE,
-        .table = job_has(job, FLAG_TABLE) && file_name_split(path).format != FILE_EDGES,
+        .expects_dense = form >= FORM_ELEMENTS && !is_named_edges && !job_has(job, FLAG_EDGE_LIST),
+        .table = job_has(job, FLAG_TABLE) && !is_named_edges,
         .one_based = job_has(job, FLAG_ONE_BASED),
         .shape = {shape->shape[0], shape->shape[1]},
     };
@@ -38,7 +41,9 @@ static spx_status fill_indices(const spx_dense *values, int base, spx_dense *ind
     if (dtype_is_complex(values->dtype))
         return spx_fail(SPX_ERR_TYPE, "indices must be whole numbers, but these are complex");
     for (int64_t i = 0; i < indices->shape[0]; i++) {
-        const double value = real_load(values->dtype, values->data, i);
+        const double value = dtype_is_index(values->dtype)
+                                 ? (double)integer_load(values->dtype, values->data, i)
+                                 : real_load(values->dtype, values->data, i);
 
         if (value != trunc(value) || fabs(value) > 0x1p53)
             return spx_fail(SPX_ERR_INDEX, "element %" PRId64 " is %.17g, which is no index", i, value);
@@ -48,7 +53,7 @@ static spx_status fill_indices(const spx_dense *values, int base, spx_dense *ind
 }
 
 /* Files hold values, and the daemon casts no value to an index. */
-static spx_status upload_indices(struct job *job, const struct spx_data *data, int base, spx_object **out)
+static spx_status upload_indices(struct job *job, const struct spx_data *data, spx_object **out)
 {
     const spx_dense *values = &data->dense;
     struct spx_data indices;
@@ -62,7 +67,7 @@ static spx_status upload_indices(struct job *job, const struct spx_data *data, i
     const spx_meta meta = meta_vector(SPX_I64, count);
     SPX_TRY(data_init_dense(&indices, &meta));
 
-    spx_status status = fill_indices(values, base, &indices.dense);
+    spx_status status = fill_indices(values, job_has(job, FLAG_ONE_BASED), &indices.dense);
     if (status == SPX_OK)
         status = object_upload(job->client, &indices, out);
     spx_data_fini(&indices);
@@ -74,12 +79,12 @@ static spx_status load_file(struct job *job, const char *path, enum form form, s
     struct spx_data data;
 
     SPX_TRY(progress_read(path, read_options(job, path, form), &data, &job->file));
+    job->has_edge_list |= strcmp(job->file.format, "edge list") == 0;
 
     spx_status status = job_connect(job);
     if (status == SPX_OK)
-        status =
-            in_file(path, form == FORM_INDICES ? upload_indices(job, &data, job_has(job, FLAG_ONE_BASED), out)
-                                               : object_upload(job->client, &data, out));
+        status = in_file(path, form == FORM_INDICES ? upload_indices(job, &data, out)
+                                                    : object_upload(job->client, &data, out));
     spx_data_fini(&data);
     return status;
 }
@@ -90,12 +95,13 @@ static spx_status load_name(struct job *job, const char *name, enum form form, s
 
     SPX_TRY(job_connect(job));
     SPX_TRY(spx_open(job->client, out, bare_name(name)));
-    if (form != FORM_INDICES || dtype_is_index(spx_object_meta(*out)->dtype))
+    if (form != FORM_INDICES ||
+        (dtype_is_index(spx_object_meta(*out)->dtype) && !job_has(job, FLAG_ONE_BASED)))
         return SPX_OK;
     SPX_TRY(object_download(*out, &(spx_sparse){0}, &data));
     *out = NULL;
 
-    const spx_status status = upload_indices(job, &data, 0, out);
+    const spx_status status = upload_indices(job, &data, out);
     spx_data_fini(&data);
     return in_file(name, status);
 }
@@ -229,6 +235,8 @@ spx_status job_load(struct job *job)
         SPX_TRY((is_name ? load_name : load_file)(job, source, input->form, &job->in[slot]));
         SPX_TRY(in_file(source, give_form(input, &job->in[slot])));
     }
+    if (job_has(job, FLAG_SHAPE) && !job->has_edge_list)
+        return spx_fail(SPX_ERR_INVALID, "--shape is for an edge list, and no operand is one");
     SPX_TRY(load_factor(job, FLAG_ALPHA, &job->alpha));
     SPX_TRY(load_factor(job, FLAG_BETA, &job->beta));
     return give_types(job);

@@ -22,12 +22,13 @@ struct spx_progress {
 
 /* Zeroed options are the defaults. */
 struct spx_read_options {
-    bool has_dtype;   /* values are rounded to `dtype`; otherwise the file decides, and nothing is rounded */
-    spx_dtype dtype;  /* one of the six value types */
-    bool edge_list;   /* text without a banner is an edge list, whatever its columns suggest */
-    bool table;       /* likewise, it is a dense table of numbers */
-    bool one_based;   /* an edge list counts its nodes from 1 */
-    int64_t shape[2]; /* of an edge list; 0 x 0 is the smallest square that holds it */
+    bool has_dtype;  /* values are rounded to `dtype`; otherwise the file decides, and nothing is rounded */
+    spx_dtype dtype; /* one of the six value types */
+    bool edge_list;  /* text without a banner is an edge list, whatever its columns suggest */
+    bool table;      /* likewise, it is a dense table of numbers */
+    bool expects_dense; /* so text of several columns is refused, unless it is known to be one or the other */
+    bool one_based;     /* an edge list counts its nodes from 1 */
+    int64_t shape[2];   /* of an edge list; 0 x 0 is the smallest square that holds it */
     struct spx_progress progress;
 };
 

@@ -84,11 +84,7 @@ static spx_status set_blocks(const struct npy_array *data, spx_sparse *a)
 {
     a->block_rows = data->shape[1];
     a->block_cols = data->shape[2];
-    if (a->block_rows == 0 || a->block_cols == 0 || a->rows % a->block_rows || a->cols % a->block_cols)
-        return spx_fail(SPX_ERR_FORMAT,
-                        "blocks of %" PRId64 " x %" PRId64 " do not tile %" PRId64 " x %" PRId64,
-                        a->block_rows, a->block_cols, a->rows, a->cols);
-    return SPX_OK;
+    return npz_check_blocks(a);
 }
 
 /* SciPy's diagonals may be shorter or longer than the matrix is wide. */

@@ -3,6 +3,7 @@
 #include "client/io/npz.h"
 #include "client/io/real.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 const struct npz_layout npz_layouts[NPZ_LAYOUTS] = {
@@ -10,6 +11,15 @@ const struct npz_layout npz_layouts[NPZ_LAYOUTS] = {
     {SPX_COO, "coo", "row.npy", "col.npy", 1},        {SPX_BSR, "bsr", "indptr.npy", "indices.npy", 3},
     {SPX_DIA, "dia", NULL, "offsets.npy", 2},
 };
+
+spx_status npz_check_blocks(const spx_sparse *a)
+{
+    if (a->block_rows == 0 || a->block_cols == 0 || a->rows % a->block_rows || a->cols % a->block_cols)
+        return spx_fail(SPX_ERR_FORMAT,
+                        "blocks of %" PRId64 " x %" PRId64 " do not tile %" PRId64 " x %" PRId64,
+                        a->block_rows, a->block_cols, a->rows, a->cols);
+    return SPX_OK;
+}
 
 void npz_index_lengths(const spx_sparse *a, int64_t lengths[2])
 {
@@ -47,6 +57,7 @@ static spx_status save_sparse(struct sink *sink, const struct npz_layout *layout
     const struct npy_array format = {'S', strlen(layout->name), .count = 1, .data = (void *)layout->name};
     const struct npy_array shape_array = npy_view(SPX_I64, shape, 1, (int64_t[]){2});
 
+    SPX_TRY(a->format == SPX_BSR ? npz_check_blocks(a) : SPX_OK);
     npz_index_lengths(a, lengths);
     SPX_TRY(npy_save(sink, "format.npy", &format));
     SPX_TRY(npy_save(sink, "shape.npy", &shape_array));

@@ -56,7 +56,15 @@ static bool is_number(struct span word)
     return number_parse(word, &rules, &value) == SPX_OK;
 }
 
-/* In "0 1 2,5" the comma is a decimal one, to be refused as such. */
+static bool is_one_quotation(struct span line)
+{
+    while (line.at < line.end && is_blank(line.end[-1]))
+        line.end--;
+    return span_length(line) > 1 && *line.at == '"' &&
+           memchr(line.at + 1, '"', span_length(line) - 1) == line.end - 1;
+}
+
+/* In 0 1 2,5 and in "1,500" the comma is part of a number, to be refused as such. */
 static char find_separator(struct span line)
 {
     struct span rest = line, first = span_take(&rest, ',');
@@ -65,7 +73,7 @@ static char find_separator(struct span line)
         return ';';
     if (span_has(line, '|'))
         return '|';
-    if (!span_has(line, ','))
+    if (!span_has(line, ',') || is_one_quotation(line))
         return ' ';
     return is_number(span_take(&first, ' ')) && span_length(first) > 0 ? ' ' : ',';
 }
@@ -81,20 +89,29 @@ static int count_columns(struct span line, char separator)
     return columns;
 }
 
+/* Digits without a letter are a number behind some sign or space that is not ASCII. Some are full-width. */
+static bool is_name(struct span word)
+{
+    static const char *const missing[] = {"na", "n/a", "null", "none", "true", "false", NULL};
+    const char *digit = word.at, *letter = word.at;
+
+    while (digit < word.end && !is_digit(*digit) &&
+           !(word.end - digit > 2 && memcmp(digit, "\uff10", 2) == 0 && (uint8_t)(digit[2] - 0x90) < 10))
+        digit++;
+    while (letter < digit && !(lower_case(*letter) >= 'a' && lower_case(*letter) <= 'z'))
+        letter++;
+    if (span_length(word) == 0 || strchr("_([", *word.at))
+        return true;
+    return (letter == word.at || *word.at & 0x80) && (letter < digit || digit == word.end) &&
+           !is_number(word) && span_find(word, missing) < 0;
+}
+
 /* A header has names only. What stands for a missing value is no name, or a first row would vanish. */
 static bool is_header(struct span line, char separator)
 {
-    static const char *const missing[] = {"na", "n/a", "null", "none", "true", "false", NULL};
-
-    while (line.at < line.end) {
-        const struct span word = span_take(&line, separator);
-        const int initial = span_length(word) > 0 ? lower_case(*word.at) : 'a';
-        const bool is_sign = span_length(word) > 2 && memcmp(word.at, "\u2212", 3) == 0;
-
-        if (is_sign || !((initial >= 'a' && initial <= 'z') || initial & 0x80 || strchr("_([", initial)) ||
-            is_number(word) || span_find(word, missing) >= 0)
+    while (line.at < line.end)
+        if (!is_name(span_take(&line, separator)))
             return false;
-    }
     return true;
 }
 
@@ -220,21 +237,47 @@ static spx_status read_edges(struct text *text, struct table *table, struct read
 
 static spx_status read_columns(struct text *text, struct table *table, struct reading *reading)
 {
+    const struct table_note *note = &table->note;
     const spx_dtype dtype = table->rules.dtype;
-    const bool is_empty_matrix = table->columns == 0 && table->note.kind == SPX_DENSE &&
-                                 table->note.shape[1] != 1 &&
-                                 (table->note.shape[0] == 0 || table->note.shape[1] == 0);
+    const bool is_empty_matrix = table->columns == 0 && note->kind == SPX_DENSE && note->shape[1] != 1 &&
+                                 (note->shape[0] == 0 || note->shape[1] == 0);
 
     table->rules.values = SPX_MAX_OF(table->columns, 1);
     SPX_TRY(records_read(text, &table->rules, &table->records));
-    const spx_meta meta =
-        is_empty_matrix      ? meta_matrix(dtype, SPX_ROW_MAJOR, table->note.shape[0], table->note.shape[1])
-        : table->columns > 1 ? meta_matrix(dtype, SPX_ROW_MAJOR, table->records.count, table->columns)
-                             : meta_vector(dtype, table->records.count);
+    const spx_meta meta = is_empty_matrix ? meta_matrix(dtype, SPX_ROW_MAJOR, note->shape[0], note->shape[1])
+                          : table->columns > 1
+                              ? meta_matrix(dtype, SPX_ROW_MAJOR, table->records.count, table->columns)
+                              : meta_vector(dtype, table->records.count);
 
     SPX_TRY(meta_check(&meta));
+    if (note->kind == SPX_DENSE && !is_empty_matrix &&
+        (table->records.count != note->shape[0] || table->rules.values != note->shape[1]))
+        return spx_fail(SPX_ERR_FORMAT,
+                        "a comment says dense %" PRId64 " x %" PRId64 ", but the numbers are %" PRId64
+                        " x %d",
+                        note->shape[0], note->shape[1], table->records.count, table->columns);
     reading->data = records_to_dense(&table->records, meta);
     reading->info = (struct spx_file_info){"columns", "array", "real", "general"};
+    return SPX_OK;
+}
+
+static spx_status guess_kind(const struct text *text, const struct table *table,
+                             const struct spx_read_options *options, spx_kind *out)
+{
+    const bool is_named = roles_are_clear(&table->roles);
+
+    if (!is_named && table->columns == 0)
+        return spx_fail(SPX_ERR_FORMAT, "the file holds no numbers");
+    if (!is_named && table->columns > (options->expects_dense ? 1 : EDGE_COLUMNS))
+        return at_line(text->line, spx_fail(SPX_ERR_FORMAT,
+                                            "found %d columns, but a vector has 1 and an edge list 2 or 3; "
+                                            "say --table if this is a dense table, or --edge-list",
+                                            table->columns));
+    if (table->columns > 1 && table->roles.columns == 1 && table->rules.separator == ',')
+        return at_line(text->line, spx_fail(SPX_ERR_FORMAT,
+                                            "found a comma, but the header names one column; write numbers "
+                                            "with a decimal point and no other marks, or say --edge-list"));
+    *out = is_named || table->columns > 1 ? SPX_SPARSE : SPX_DENSE;
     return SPX_OK;
 }
 
@@ -248,18 +291,8 @@ spx_status table_read(struct text *text, const struct table_note *note, struct r
     SPX_TRY(record_rules_set_type(&table.rules, options));
     SPX_TRY(find_layout(text, &table));
     table.roles = find_roles(&table);
-    if (kind == SPX_NONE && roles_are_clear(&table.roles))
-        kind = SPX_SPARSE;
-    if (kind == SPX_NONE && table.columns == 0)
-        return spx_fail(SPX_ERR_FORMAT, "the file holds no numbers");
-    if (kind == SPX_NONE && table.columns > EDGE_COLUMNS)
-        return at_line(text->line,
-                       spx_fail(SPX_ERR_FORMAT,
-                                "found %d columns, but a vector has 1 and an edge list 2 or 3; say "
-                                "whether this is a table or an edge list",
-                                table.columns));
-    if (kind == SPX_NONE)
-        kind = table.columns == 1 ? SPX_DENSE : SPX_SPARSE;
+    SPX_TRY(kind == SPX_NONE ? guess_kind(text, &table, options, &kind) : SPX_OK);
+
     const spx_status status = (kind == SPX_SPARSE ? read_edges : read_columns)(text, &table, reading);
 
     records_fini(&table.records);

@@ -33,7 +33,12 @@ void text_fini(struct text *text)
 /* Old Macintosh programs end lines with '\r' alone. */
 static void translate_line_ends(struct text *text, char *buffer, size_t bytes)
 {
-    text->cr_ends_lines = text->cr_ends_lines || !memchr(buffer, '\n', bytes);
+    const char *end = memchr(buffer, '\n', bytes);
+
+    while (end && end > buffer && is_blank(end[-1]))
+        end--;
+    text->cr_ends_lines =
+        text->cr_ends_lines || !end || (text->line == 1 && memchr(buffer, '\r', (size_t)(end - buffer)));
     for (size_t i = 0; text->cr_ends_lines && i < bytes; i++)
         if (buffer[i] == '\r')
             buffer[i] = '\n';

@@ -190,6 +190,22 @@ def test_reading_options(cli):
     check(cli("spmv", wide, x, "--edge-list"), [10.0, 0])
 
 
+def test_what_would_be_misread_is_refused(cli):
+    row = cli.write("row.txt", "1 2 3\n")
+    assert "--table" in cli.fail("norm", row)
+    assert "--table" in cli.fail("dot", row, row)
+    check(cli("dot", row, row, "--table"), 14.0)
+    assert "no operand is one" in cli.fail("convert", A, "--shape", "9x9")
+    assert "do not tile" in cli.fail("convert", sp.eye_array(3), "--format", "bsr", "--block", "2x2", "-o", "b.npz")
+    assert not (cli.folder / "b.npz").exists()
+
+
+def test_published_indices_may_count_from_one(cli):
+    cli.run("put", "from-one", np.array([3, 1]))
+    check(cli("gather", np.array([10.0, 20, 30]), "@from-one", "--one-based"), [30.0, 10])
+    cli.run("rm", "from-one")
+
+
 def test_info(cli):
     path = cli.write("a.mtx", "%%MatrixMarket matrix coordinate real symmetric\n4 4 3\n1 1 1\n3 1 2\n3 1 2\n")
     report = cli.report("info", path)
