@@ -117,6 +117,8 @@ spx_status context_wait(struct context *context)
             continue;
         }
         SPX_TRY(context->backend->check(context->stream));
+        if (context->alarm && context_check(context) != SPX_OK)
+            *context->alarm = true;
         nanosleep(&(struct timespec){.tv_nsec = SPX_MIN_OF(waited_ns / 32, NS_PER_MS)}, NULL);
     }
     return SPX_OK;

@@ -35,6 +35,7 @@ struct context {
     struct account *account;
     struct holds *holds;
     const struct interrupt *interrupt; /* may be NULL */
+    volatile bool *alarm; /* may be NULL; a wait sets it when the job should stop, for kernels that look */
 
     /* True on a lane. On the actor, whatever would wait returns SPX_ERR_AGAIN, and the job starts afresh on
      * a lane. A lane that meets a plan which another is building does the same, and the job waits its turn:

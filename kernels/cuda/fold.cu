@@ -219,7 +219,7 @@ __global__ void __launch_bounds__(THREADS, 4)
 }
 
 template <class T>
-__global__ void __launch_bounds__(THREADS, sizeof(T) < 16 ? 6 : 3)
+__global__ void __launch_bounds__(THREADS, blocks_that_fit(sizeof(T) < 16 ? 6 : 3, THREADS))
     fold_rows(const __grid_constant__ Group<FoldJob, GROUP_JOBS> group)
 {
     __shared__ uint4 staged[THREADS / WARP][MOST_STRETCH_ENTRIES * sizeof(T) / sizeof(uint4)];

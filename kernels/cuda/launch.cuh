@@ -14,6 +14,18 @@ __host__ __device__ constexpr A ceil_div(A a, B b)
     return (a + b - 1) / b;
 }
 
+/* For __launch_bounds__, which may not ask for more threads than a multiprocessor has. */
+constexpr int blocks_that_fit(int wanted, int threads)
+{
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
+    return std::min(wanted, 2048 / threads);
+#elif __CUDA_ARCH__ > 750
+    return std::min(wanted, 1536 / threads);
+#else
+    return std::min(wanted, 1024 / threads);
+#endif
+}
+
 /* Every kernel that is launched below is loaded when a device opens, since loading stalls all streams. */
 bool preload_later(const void *kernel);
 
@@ -27,6 +39,17 @@ struct Grid {
     unsigned rows = 1;
     bool starts_early = false; /* the kernel calls await_earlier_launch */
 };
+
+/* A grid with a thread for each item, and that thread's. */
+inline Grid grid_over(int64_t items, int threads)
+{
+    return {ceil_div(items, threads), threads};
+}
+
+__device__ inline int64_t own_item()
+{
+    return int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
+}
 
 /* Together, these hide the gap between two launches on a stream. Before the wait, a kernel may read only
  * plans, and after it nothing through __restrict__ or __ldg, since the compiler moves those loads up. */
@@ -47,8 +70,7 @@ __device__ inline void await_earlier_launch()
 template <auto Kernel, class... Arguments>
 spx_status launch_on(const context *context, cudaStream_t queue, Grid grid, const Arguments &...arguments)
 {
-    if (!is_preloaded<Kernel>)
-        return SPX_OK;
+    static_cast<void>(is_preloaded<Kernel>);
 
     cudaLaunchAttribute early{.id = cudaLaunchAttributeProgrammaticStreamSerialization};
     early.val.programmaticStreamSerializationAllowed = 1;

@@ -158,7 +158,7 @@ __device__ int block_total(int x)
     return warp_total(lane_index() < THREADS / WARP ? of_warp[lane_index()] : 0);
 }
 
-__global__ void __launch_bounds__(THREADS, 8) trace_path(const Merge merge)
+__global__ void __launch_bounds__(THREADS, blocks_that_fit(8, THREADS)) trace_path(const Merge merge)
 {
     __shared__ Tile tile;
 

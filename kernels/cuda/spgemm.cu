@@ -32,6 +32,8 @@ class Multiplication
         job_.most_runs = b_.nnz <= INT32_MAX ? INT32_MAX : static_cast<int>(INT32_MAX / b_.cols);
         job_.huge_runs = INT32_MAX;
         job_.alpha = operands.alpha;
+        job_.alarm = owner->alarm = &owner->stream->pinned->alarm;
+        *owner->alarm = false;
         job_.has_structure = operands.structure != nullptr;
         job_.panel_entries = panel_entries(dtype_);
     }

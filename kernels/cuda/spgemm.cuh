@@ -114,6 +114,7 @@ struct Job {
     Word *words; /* B's rows packed, each at its own offset; or null */
     int32_t *word_counts;
     Tally *tally;
+    const volatile bool *alarm; /* in pinned memory: the result is no longer wanted */
     Item *queue;
     unsigned queue_capacity;
 };

@@ -8,7 +8,7 @@ namespace sparse_product
 namespace
 {
 
-constexpr int THREADS = 256, WINDOW_WORDS = 8192;
+constexpr int THREADS = 256, WINDOW_WORDS = 8192, WINDOWS_PER_LOOK = 4;
 constexpr int WIDTH = 16;          /* of a piece */
 constexpr int LONE_THREADS = 1024; /* where each row can have a multiprocessor to itself */
 
@@ -118,14 +118,23 @@ struct Marker {
         }
     }
 
+    /* A row of very many windows takes long, so it looks at the alarm now and then. */
+    __device__ static bool gives_up(const Job &job, int windows)
+    {
+        if (windows % WINDOWS_PER_LOOK != 0 || !__syncthreads_or(threadIdx.x == 0 && *job.alarm))
+            return false;
+        job.tally->paused = true;
+        return true;
+    }
+
     /* Counts the row, and writes it unless `out` is null. Each window but the first starts at a column that
      * the row has. */
     __device__ int work_row(const Job &job, int64_t row, uint32_t *bits, int most_words, int32_t *out)
     {
         const int all_words = (job.cols - 1) / 32 + 1;
-        int count = 0;
+        int count = 0, windows = 0;
 
-        for (int32_t column = 0; column != NO_COLUMN; column = next_column) {
+        for (int32_t column = 0; column != NO_COLUMN && !gives_up(job, ++windows); column = next_column) {
             const Window window = {bits, column / 32, min(all_words - column / 32, most_words)};
 
             clear(window);

@@ -32,17 +32,36 @@ __global__ void __launch_bounds__(THREADS) find_places(const __grid_constant__ J
         huge.places[job.a.columns[start + n]] = static_cast<int32_t>(n + 1);
 }
 
-__global__ void __launch_bounds__(THREADS) find_reached(const __grid_constant__ Job job, HugeRow huge)
+/* Whether any of a column's entries from `first` on, `step` apart, meets the row. */
+__device__ bool reaches(const HugeRow &huge, int64_t first, int64_t end, int step)
 {
-    const int64_t column = int64_t{blockIdx.x} * THREADS + threadIdx.x;
+    constexpr int AT_ONCE = 8;
     bool is_reached = false;
 
-    if (column >= job.cols)
-        return;
-#pragma unroll 4
-    for (int64_t q = huge.columns.offsets[column]; q < huge.columns.offsets[column + 1] && !is_reached; q++)
-        is_reached = huge.places[huge.columns.columns[q]] > 0;
-    huge.ranks[column] = is_reached;
+    for (; first < end && !is_reached; first += AT_ONCE * step)
+#pragma unroll
+        for (int k = 0; k < AT_ONCE; k++)
+            is_reached |= huge.places[huge.columns.columns[min(first + k * step, end - 1)]] > 0;
+    return is_reached;
+}
+
+__global__ void __launch_bounds__(THREADS) find_reached(const __grid_constant__ Job job, HugeRow huge)
+{
+    const int64_t column = min(own_item(), int64_t{job.cols});
+    const int64_t start = huge.columns.offsets[column],
+                  end = column < job.cols ? huge.columns.offsets[column + 1] : start;
+    const bool is_long = end - start > SHORT_COLUMN;
+    bool is_reached = !is_long && reaches(huge, start, end, 1);
+
+    for (unsigned left = __ballot_sync(ALL_LANES, is_long); left; left &= left - 1) {
+        const int lane = __ffs(left) - 1;
+        const bool found = reaches(huge, __shfl_sync(ALL_LANES, start, lane) + lane_index(),
+                                   __shfl_sync(ALL_LANES, end, lane), WARP);
+
+        is_reached |= __any_sync(ALL_LANES, found) && lane == lane_index();
+    }
+    if (column < job.cols)
+        huge.ranks[column] = is_reached;
 }
 
 template <class T>

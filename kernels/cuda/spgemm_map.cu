@@ -196,8 +196,13 @@ class Builder
         if (widest > UINT16_MAX || spgemm_.b->pattern->nnz > UINT32_MAX ||
             survey_.products > most_bytes / term_bytes)
             return SPX_OK;
-        map_.term_bytes = term_bytes;
         map_.term_count = static_cast<int64_t>(survey_.products);
+
+        /* A refusal is kept too, since each one first evicts the idle plans. */
+        const spx_status status = plan_allocate(context_, plan_, map_.term_count, term_bytes, &map_.terms);
+        if (status != SPX_OK)
+            return is_short_of_memory(status) ? SPX_OK : status;
+        map_.term_bytes = term_bytes;
         SPX_TRY(allocate());
         return term_bytes == 2 ? fill_in<uint16_t>() : fill_in<uint32_t>();
     }
@@ -224,7 +229,6 @@ class Builder
 
     spx_status allocate()
     {
-        SPX_TRY(plan_allocate(context_, plan_, map_.term_count, map_.term_bytes, &map_.terms));
         SPX_TRY(plan_allocate(context_, plan_, map_.tiles * map_.tile_entries, map_.term_bytes, &map_.ends));
         SPX_TRY(PLAN_ALLOCATE(context_, plan_, map_.run_starts, runs_));
         SPX_TRY(PLAN_ALLOCATE(context_, plan_, map_.first_terms, map_.tiles + 1));

@@ -114,7 +114,8 @@ struct Panel {
 };
 
 template <class T>
-__global__ void __launch_bounds__(THREADS, sizeof(T) > 8 ? 1 : 5) fill_panels(const __grid_constant__ Job job)
+__global__ void __launch_bounds__(THREADS, sizeof(T) > 8 ? 1 : blocks_that_fit(5, THREADS))
+    fill_panels(const __grid_constant__ Job job)
 {
     take_all(job, SUMS, [&](Item item) { shared_items<Panel<T>>()->fill(job, item); });
 }

@@ -9,6 +9,7 @@ namespace
 
 constexpr int GROUP_JOBS = 8;
 constexpr int64_t MOST_BLOCKS = 1 << 24;
+constexpr int64_t FEW_SUMS = 1 << 20;     /* always affordable, so that a long batch takes few launches */
 constexpr size_t CACHED_BYTES = 32 << 20; /* a larger B that is read all over is taken in narrow panels */
 
 /* A pass takes every tile over one panel of one product of the batch. */
@@ -302,7 +303,8 @@ spx_status share_out_passes(context *context, task *task, const pattern &pattern
 {
     const int64_t passes = job.problem.batch * job.panels.count, parts = job.plan.part_count;
     const int64_t pass_sums = parts * job.panels.columns;
-    const int64_t affordable = pattern.nnz + (pattern.rows + pattern.cols) * job.problem.width;
+    const int64_t affordable =
+        std::max(pattern.nnz + (pattern.rows + pattern.cols) * job.problem.width, FEW_SUMS);
 
     job.passes = std::max<int64_t>(
         1, std::min({passes, MOST_BLOCKS / std::max(job.plan.count, 1), affordable / (pass_sums + 1)}));

@@ -315,7 +315,7 @@ __device__ void run_block(const Job<T, VECTORS> &job, unsigned block)
 }
 
 template <class T, class Stored, int VECTORS, int JOBS>
-__global__ void __launch_bounds__(THREADS, LEAST_BLOCKS<T, VECTORS>)
+__global__ void __launch_bounds__(THREADS, blocks_that_fit(LEAST_BLOCKS<T, VECTORS>, THREADS))
     slices_kernel(const __grid_constant__ Group<Job<T, VECTORS>, JOBS> group)
 {
     const auto share = group.share();

@@ -97,14 +97,7 @@ struct Lane {
 
 __device__ int total_before(int x)
 {
-    int total = 0;
-
-    for (int lane = 0; lane < WARP; lane++) {
-        const int other = __shfl_sync(ALL_LANES, x, lane);
-
-        total += lane < lane_index() ? other : 0;
-    }
-    return total;
+    return warp_running_total(x) - x;
 }
 
 /* Among the lanes that `take_part`, the one with so many quarters of them below it, or -1. */

@@ -177,7 +177,8 @@ __device__ Wide add_slot(const SweepLayout &layout, const Wide *partials, unsign
 
 /* A thread adds up a slot, and then a row. */
 template <class T>
-__global__ void __launch_bounds__(FINISH_THREADS, 8) finish_kernel(const __grid_constant__ Job<T> job)
+__global__ void __launch_bounds__(FINISH_THREADS, blocks_that_fit(8, FINISH_THREADS))
+    finish_kernel(const __grid_constant__ Job<T> job)
 {
     using wide = typename Value<T>::wide;
     __shared__ alignas(wide) char room[FINISH_THREADS * sizeof(wide)];

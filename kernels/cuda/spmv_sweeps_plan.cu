@@ -21,16 +21,6 @@ constexpr int SECTOR_BITS = 2;       /* the elements of x that come from L2 toge
 constexpr int LINE_BITS = 4;         /* entries need no order among these */
 constexpr int SAMPLES = 64, SAMPLE_ENTRIES = 4096;
 
-__device__ int64_t thread_index()
-{
-    return int64_t{blockIdx.x} * THREADS + threadIdx.x;
-}
-
-Grid grid_for(int64_t items)
-{
-    return {ceil_div(items, THREADS), THREADS};
-}
-
 /* Each block counts the sectors of x that one run of entries touches. A few of them share a mark. */
 __global__ void __launch_bounds__(THREADS) sample_kernel(const int32_t *columns, int64_t nnz, int *sectors)
 {
@@ -88,7 +78,7 @@ struct Planner {
 /* A row that needs too many slots asks for so many that sweeps do not pay. */
 __global__ void __launch_bounds__(THREADS) place_kernel(const Planner planner)
 {
-    const int64_t p = thread_index();
+    const int64_t p = own_item();
 
     if (p >= planner.nnz)
         return;
@@ -108,7 +98,7 @@ __global__ void __launch_bounds__(THREADS) place_kernel(const Planner planner)
 
 __global__ void __launch_bounds__(THREADS) key_kernel(const Planner planner)
 {
-    const int64_t p = thread_index();
+    const int64_t p = own_item();
 
     if (p >= planner.nnz)
         return;
@@ -126,7 +116,7 @@ __global__ void __launch_bounds__(THREADS) key_kernel(const Planner planner)
 __global__ void __launch_bounds__(THREADS)
     stride_kernel(const SweepLayout layout, const int32_t *sorted, int64_t nnz, int64_t windows)
 {
-    const int64_t cell = thread_index();
+    const int64_t cell = own_item();
     const auto start_of = [&](int64_t c) {
         return ThreadSearch::first_true(
             int64_t{0}, nnz, [&](int64_t p) { return sorted[p] >> (WINDOW_BITS - LINE_BITS) >= c; });
@@ -151,7 +141,7 @@ spx_status count_slots(context *context, const pattern &a, Planner &planner, int
     SPX_TRY(SCRATCH(context, planner.row_slots, a.rows + 1));
     SPX_TRY(context_zero(context, planner.row_slots, a.rows * sizeof *planner.row_slots));
     SPX_TRY(expand_offsets(context, planner.rows, a.offsets, a.rows, a.nnz));
-    SPX_TRY(launch<place_kernel>(context, grid_for(a.nnz), planner));
+    SPX_TRY(launch<place_kernel>(context, grid_over(a.nnz, THREADS), planner));
     return counts_to_offsets(context, planner.row_slots, a.rows, slots);
 }
 
@@ -176,14 +166,15 @@ spx_status fill(context *context, const Planner &planner, const SweepLayout &lay
     auto *sorted = reinterpret_cast<int32_t *>(layout.keys);
 
     SPX_TRY(run_step(context, STEP_shift_indices, SPX_F64, &narrow, int64_t{layout.rows} + 1));
-    SPX_TRY(launch<key_kernel>(context, grid_for(nnz), planner));
+    SPX_TRY(launch<key_kernel>(context, grid_over(nnz, THREADS), planner));
     SPX_TRY(sort_pairs(context, {nnz,
                                  bits_under(cells) + WINDOW_BITS - LINE_BITS,
                                  indices_32(planner.rows),
                                  indices_32(sorted),
                                  {},
                                  indices_32(layout.order)}));
-    SPX_TRY(launch<stride_kernel>(context, grid_for(cells + 1), layout, sorted, nnz, planner.windows));
+    SPX_TRY(
+        launch<stride_kernel>(context, grid_over(cells + 1, THREADS), layout, sorted, nnz, planner.windows));
     return gather_elements(context, layout.keys, planner.places, indices_32(layout.order), nnz,
                            sizeof(SweepKey));
 }

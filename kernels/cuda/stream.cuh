@@ -22,6 +22,7 @@ struct stream {
     cudaStream_t handle;
     struct pinned {
         uint64_t reached;
+        bool alarm;                             /* for a context */
         alignas(128) char bounce[BOUNCE_BYTES]; /* for reading a few bytes back */
     } * pinned;
     unsigned *blocks_done; /* on the device; 0 between launches */

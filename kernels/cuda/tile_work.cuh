@@ -13,7 +13,6 @@ extern "C" {
 #include "kernels/products.h"
 }
 
-constexpr int MOST_TILE_SEGMENTS = 256;
 constexpr repack_policy REPACKING = {int64_t{1} << 21, true};
 
 /* What is not needed in the inner loops waits here, and leaves them the registers. */

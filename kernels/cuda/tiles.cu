@@ -11,7 +11,7 @@ extern "C" {
 namespace
 {
 
-constexpr int THREADS = 256; /* and the most segments of a tile */
+constexpr int THREADS = MOST_TILE_SEGMENTS;
 constexpr int LEAST_TILE_ENTRIES = 384, MOST_TILE_ENTRIES = 2048, ENOUGH_TILES = 2048;
 constexpr int64_t BUNDLED_FROM = 1 << 20; /* entries; a smaller pattern needs all its rows in parallel */
 constexpr int BUNDLED_PERCENT = 45;       /* of the entries must repeat the row before, for bundles to pay */
@@ -98,16 +98,6 @@ struct Cutting {
         return run;
     }
 };
-
-__device__ int64_t own_item()
-{
-    return int64_t{blockIdx.x} * THREADS + threadIdx.x;
-}
-
-Grid grid_over(int64_t items)
-{
-    return {ceil_div(items, THREADS), THREADS};
-}
 
 __global__ void __launch_bounds__(THREADS) compare_rows(Cutting cutting, Likeness *total)
 {
@@ -240,7 +230,7 @@ spx_status survey(context *context, Cutting &cutting, Tiles &out)
     SPX_TRY(SCRATCH(context, cutting.repeats, cutting.rows));
     SPX_TRY(SCRATCH(context, totals, 1));
     SPX_TRY(context_zero(context, totals, sizeof *totals));
-    SPX_TRY(launch<compare_rows>(context, grid_over(cutting.rows), cutting, totals));
+    SPX_TRY(launch<compare_rows>(context, grid_over(cutting.rows, THREADS), cutting, totals));
     SPX_TRY(context_copy_host(context, &likeness, totals, sizeof likeness));
     out.has_bundles =
         nnz >= BUNDLED_FROM && static_cast<int64_t>(likeness.repeating) * 100 > nnz * BUNDLED_PERCENT;
@@ -256,18 +246,18 @@ spx_status cut_rows(context *context, plan *plan, Cutting &cutting, Tiles &out)
     int64_t *counts, total;
 
     SPX_TRY(SCRATCH(context, counts, rows + 1));
-    SPX_TRY(launch<count_segments>(context, grid_over(rows), cutting, counts));
+    SPX_TRY(launch<count_segments>(context, grid_over(rows, THREADS), cutting, counts));
     SPX_TRY(counts_to_offsets(context, counts, rows, &total));
     cutting.segments = total % ONE_PART;
     out.part_count = static_cast<int>(total / ONE_PART);
     SPX_TRY(SCRATCH(context, cutting.starts, cutting.segments + 1));
     SPX_TRY(PLAN_ALLOCATE(context, plan, out.parts, out.part_count));
-    return launch<place_segments>(context, grid_over(rows + 1), cutting, counts, out.parts);
+    return launch<place_segments>(context, grid_over(rows + 1, THREADS), cutting, counts, out.parts);
 }
 
 spx_status join_segments(context *context, plan *plan, const Cutting &cutting, Tiles &out)
 {
-    const Grid grid = grid_over(cutting.segments);
+    const Grid grid = grid_over(cutting.segments, THREADS);
     int64_t *counts, total;
 
     SPX_TRY(SCRATCH(context, counts, grid.blocks + 1));

@@ -4,7 +4,7 @@
 
 #include "kernels/cuda/launch.cuh"
 
-constexpr int BUNDLE_ROWS = 3;
+constexpr int BUNDLE_ROWS = 3, MOST_TILE_SEGMENTS = 256;
 
 struct Segment {
     uint32_t bits;

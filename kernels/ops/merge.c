@@ -4,25 +4,27 @@
 #include "kernels/primitives.h"
 #include "kernels/step.h"
 
-static bool has_one_pattern(const struct task *task)
+static spx_status run_merge(struct context *context, struct task *task)
 {
-    return task->operands[1].matrix->pattern == task->operands[2].matrix->pattern;
+    struct matrix *out;
+
+    SPX_TRY(context->backend->primitives->merge(context, task->request->op, task->operands[1].matrix,
+                                                task->operands[2].matrix, &out));
+    task_set_matrix(task, 0, out);
+    return SPX_OK;
 }
 
 static spx_status prepare(struct context *context, struct task *task)
 {
-    const struct matrix *a = task->operands[1].matrix, *b = task->operands[2].matrix;
-    struct matrix *out;
+    static const struct kernel two_patterns = {.run = run_merge};
+    struct pattern *pattern = task->operands[1].matrix->pattern;
 
-    if (has_one_pattern(task)) {
-        task->cost_bytes = 3 * (size_t)a->pattern->nnz * spx_dtype_size(task->dtype);
-        return task_share_pattern(context, task, a->pattern);
+    if (pattern != task->operands[2].matrix->pattern) {
+        task->kernel = &two_patterns;
+        return context->may_wait ? SPX_OK : SPX_ERR_AGAIN;
     }
-    if (!context->may_wait)
-        return SPX_ERR_AGAIN;
-    SPX_TRY(context->backend->primitives->merge(context, task->request->op, a, b, &out));
-    task_set_matrix(task, 0, out);
-    return SPX_OK;
+    task->cost_bytes = 3 * (size_t)pattern->nnz * spx_dtype_size(task->dtype);
+    return task_share_pattern(context, task, pattern);
 }
 
 static spx_status launch(struct context *context, struct task *const *tasks, size_t count)
@@ -30,8 +32,6 @@ static spx_status launch(struct context *context, struct task *const *tasks, siz
     struct merge_values_step steps[MAX_GROUP];
     int64_t items[MAX_GROUP];
 
-    if (!has_one_pattern(tasks[0]))
-        return SPX_OK; /* a merge, which is alone and done */
     for (size_t t = 0; t < count; t++) {
         const struct operand *in = tasks[t]->operands;
 

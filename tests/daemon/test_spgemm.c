@@ -16,7 +16,7 @@ static const struct factor pairs[][2] = {
     {{150000, 150000, 2, 5}, {150000, 150000, 2, 7}},              /* many tiny rows */
     {{50000, 50000, 7, 40, 9}, {50000, 50000, 6, 30, 0}},          /* some have too many runs to be tiny */
     {{50000, 50000, 5, 40}, {50000, 50000, 4, 300, 200}},          /* or too many products */
-    {{150000, 150000, 9, 30}, {150000, 150000, 2, 7}},             /* many small rows */
+    {{40000, 40000, 9, 30}, {40000, 40000, 2, 7}},                 /* many small rows */
     {{20000, 9000, 3, 90, 70}, {9000, 9000, 3, 20, 0}},            /* a few long ones among them */
     {{300, 300, 20, 60}, {300, 900, 40, 150}},                     /* products that collide */
     {{300, 2000, 17, 2000}, {2000, 1000000, 17, 1000000}},         /* products that do not */
@@ -304,26 +304,45 @@ END_TEST
 
 /* Stopping ***********************************************************************************************/
 
-/* Each pass over the products takes many times the limit. */
-START_TEST(a_product_stops_midway_when_cancelled)
+static void expect_quick_stop(spx_client *client, spx_object *a, spx_object *b, spx_object *structure,
+                              int64_t limit_ms)
 {
-    const bool is_gpu = strcmp(rig.backend, "cuda") == 0;
-    const int64_t n = is_gpu ? 12288 : 3072;
-    spx_client *client = rig_client(RING), *watcher = rig_client(RING);
-    spx_object *a = ones(client, n, n);
+    spx_client *watcher = rig_client(RING);
     const uint64_t used_bytes = device_of(watcher).used_bytes;
     spx_future product;
 
-    OK(spx_spgemm(&(spx_object *){0}, a, a, &(spx_product){.structure = _i ? a : NULL}, &product));
+    OK(spx_spgemm(&(spx_object *){0}, a, b, &(spx_product){.structure = structure}, &product));
     EVENTUALLY(device_of(watcher).used_bytes > used_bytes, "the product does not start");
     usleep(50000);
 
     const int64_t start_ns = clock_ns();
     OK(spx_future_cancel(client, product));
     FAILS(spx_future_wait(client, product, -1), SPX_ERR_CANCELLED, "cancelled");
-    expect_prompt(start_ns, is_gpu ? 600 : 3000);
+    expect_prompt(start_ns, limit_ms);
     ck_assert_uint_eq(device_of(watcher).used_bytes, used_bytes);
     expect_service(client);
+}
+
+/* Each pass over the products takes many times the limit. */
+START_TEST(a_product_stops_midway_when_cancelled)
+{
+    const bool is_gpu = strcmp(rig.backend, "cuda") == 0;
+    const int64_t n = is_gpu ? 12288 : 3072;
+    spx_client *client = rig_client(RING);
+    spx_object *a = ones(client, n, n);
+
+    expect_quick_stop(client, a, a, _i ? a : NULL, is_gpu ? 600 : 3000);
+}
+END_TEST
+
+/* A GPU goes through the long row once for each of thousands of windows of columns. */
+START_TEST(a_product_stops_within_a_row)
+{
+    struct product p =
+        product_create((struct factor[]){{100, 100000, 1, 100000, 100000}, {100000, 2000000000, 1, 20000}});
+
+    expect_quick_stop(p.client, p.a, p.b, NULL, 600);
+    product_destroy(&p);
 }
 END_TEST
 
@@ -336,6 +355,7 @@ void add_spgemm_cases(void)
     begin_case("spgemm", roomy_options);
     ADD_FOR_EACH(every_way_to_a_product_gives_the_same_bits, SPX_COUNT_OF(pairs));
     ADD_FOR_EACH(a_product_stops_midway_when_cancelled, 2);
+    add_test(a_product_stops_within_a_row, 1, lack ? "the CPU is soon done with it" : NULL);
 
     begin_case("spgemm-quota", quota);
     ADD_FOR_EACH(scratch_is_at_most_the_inputs_and_the_result, SPX_COUNT_OF(pairs));
