@@ -51,7 +51,12 @@ void mailbox_send(struct mailbox *mailbox, struct job *job)
     if (!mailbox->overflow.first && has_room(mailbox))
         put(mailbox, job);
     else
-        job_list_append(&mailbox->overflow, job);
+        mailbox_send_at_flush(mailbox, job);
+}
+
+void mailbox_send_at_flush(struct mailbox *mailbox, struct job *job)
+{
+    job_list_append(&mailbox->overflow, job);
 }
 
 bool mailbox_flush(struct mailbox *mailbox)

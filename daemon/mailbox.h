@@ -52,7 +52,9 @@ struct mailbox {
     alignas(CACHE_LINE) uintptr_t slots[MAILBOX_SLOTS]; /* a job, and in the lowest bit which lap it is of */
 };
 
+/* The reader may see the job at once; with the second, not before the next flush. */
 void mailbox_send(struct mailbox *mailbox, struct job *job);
+void mailbox_send_at_flush(struct mailbox *mailbox, struct job *job);
 
 /* Wakes the reader for what was sent. False if some is still waiting for room, so that this must be repeated.
  */

@@ -54,13 +54,15 @@ static struct job *dequeue(struct scheduler *scheduler, struct session *session)
     return job;
 }
 
+/* The front end frees a session as soon as it sees its last job, a chore, so that waits until the scheduler
+ * holds no pointer to it. */
 static void finish(struct scheduler *scheduler, struct job *job)
 {
     if (job->status == SPX_ERR_DEVICE_LOST && !*scheduler->loss)
         snprintf(scheduler->loss, sizeof scheduler->loss, "%s", job_message(job));
     job_retire(job);
     if (!job->session->is_housekeeping)
-        mailbox_send(scheduler->finished, job);
+        (job->vtable->is_chore ? mailbox_send_at_flush : mailbox_send)(scheduler->finished, job);
 }
 
 static void charge(struct scheduler *scheduler, struct session *session, int64_t time_ns)
