@@ -1,16 +1,15 @@
 """The same request gives the same bits, on inputs large and skewed enough to show a race."""
 
-from contextlib import ExitStack, closing
 from functools import cache
 from typing import Any
 
 import numpy as np
 import pytest
 from arrays import TYPES, Csr, Dense
+from company import check_among_others
 from compare import assert_result
 from products import sparse_times_dense
 from structures import power_law, random_values, scattered, seeded
-from wire import Client
 
 REPEATS = 50
 N = 20_000
@@ -101,17 +100,7 @@ def test_grouping_and_fusion_change_no_bits(spx, daemon, rng, name):
     """Many connections at once, on a matrix large enough for their vectors to share a pass."""
     n, count, dtype = 80_000, 700_000, TYPES[name]
     a = Csr.from_entries(*power_law(rng, n, count), random_values(rng, count, dtype))
-    vectors, resident, shared = random_values(rng, (11, n), dtype), spx.put(a), f"{spx.name}-shared"
+    vectors, resident = random_values(rng, (11, n), dtype), spx.put(a)
     alone = [spx.get(spx.make("spmv", resident, x)) for x in vectors]
     assert_result(alone[0], sparse_times_dense(a, vectors[0]), "alone")
-    spx.call("publish", resident, name=shared, volatile=True)
-    with ExitStack() as stack:
-        clients = [stack.enter_context(closing(Client(daemon.socket))) for _ in vectors]
-        inputs = [(client.make("open", name=shared), client.put(x)) for client, x in zip(clients, vectors, strict=True)]
-        outputs = [[client.make("spmv", *pair) for _ in range(8)] for client, pair in zip(clients, inputs, strict=True)]
-        for client in clients:
-            client.flush()
-        for client, results, wanted in zip(clients, outputs, alone, strict=True):
-            for y in results:
-                assert_result(client.get(y), wanted, "among others")
-    spx.call("remove", name=shared)
+    check_among_others(spx, daemon, resident, vectors, alone)

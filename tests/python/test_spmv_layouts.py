@@ -1,16 +1,15 @@
 """SpMV on matrices large enough for the layouts that small ones never get: sweeps, and coded values."""
 
-from contextlib import ExitStack, closing
 from functools import cache
 
 import numpy as np
 import pytest
 from arrays import TYPES, Csr
-from compare import assert_result, garbage
+from company import check_among_others
+from compare import garbage
 from products import blended, sparse_times_dense
 from scipy import sparse
 from structures import banded, random_values, seeded
-from wire import Client
 
 N = 300_001
 
@@ -92,18 +91,8 @@ def test_few_values_keep_their_nans(spx, rng, entries):
 @every_pattern
 @pytest.mark.parametrize("distinct", [5, 100_000])
 def test_repeats_and_company_change_no_bits(spx, daemon, rng, entries, distinct):
-    pattern, name = pattern_of(entries), f"{spx.name}-shared"
+    pattern = pattern_of(entries)
     a = pattern.with_values(rng.choice(random_values(rng, distinct, TYPES["f32"]), pattern.nnz))
     vectors, replanned = random_values(rng, (10, N), TYPES["f32"]), spx.put(a)
     alone = [spx.get(spx.make("spmv", replanned, x)) for x in vectors]
-    spx.call("publish", spx.put(a), name=name, volatile=True)
-    with ExitStack() as stack:
-        clients = [stack.enter_context(closing(Client(daemon.socket))) for _ in vectors]
-        inputs = [(client.make("open", name=name), client.put(x)) for client, x in zip(clients, vectors, strict=True)]
-        outputs = [[client.make("spmv", *pair) for _ in range(5)] for client, pair in zip(clients, inputs, strict=True)]
-        for client in clients:
-            client.flush()
-        for client, results, wanted in zip(clients, outputs, alone, strict=True):
-            for y in results:
-                assert_result(client.get(y), wanted, "among others")
-    spx.call("remove", name=name)
+    check_among_others(spx, daemon, spx.put(a), vectors, alone)
