@@ -168,9 +168,10 @@ spx_status spx_split_lu(spx_object **l, spx_object **u, spx_object *a, spx_futur
     return call_submit(&call);
 }
 
-spx_status spx_diagonal(spx_object **out, spx_object *a, spx_future *done)
+spx_status spx_diagonal(spx_object **out, spx_object *a, int64_t k, spx_future *done)
 {
     BEGIN(DIAGONAL, out, a);
+    call.request.k = k;
     return call_submit(&call);
 }
 

@@ -304,9 +304,10 @@ SPX_API spx_status spx_triu(spx_object **out, spx_object *a, int64_t k, spx_futu
 /* A combined factor as L, with ones on its diagonal, and U. */
 SPX_API spx_status spx_split_lu(spx_object **l, spx_object **u, spx_object *a, spx_future *done);
 
-SPX_API spx_status spx_diagonal(spx_object **out, spx_object *a, spx_future *done);
+/* The elements with column - row = k, as a vector: zero where absent, and empty if k is outside A. */
+SPX_API spx_status spx_diagonal(spx_object **out, spx_object *a, int64_t k, spx_future *done);
 
-/* Where each diagonal entry lies among the values in CSR or CSC order, as i64; -1 where there is none. */
+/* Where each A[i, i] lies among the values in CSR or CSC order, as i64; -1 where there is none. */
 SPX_API spx_status spx_diagonal_positions(spx_object **out, spx_object *a, spx_format format,
                                           spx_future *done);
 

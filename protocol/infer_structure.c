@@ -66,8 +66,10 @@ spx_status infer_split_lu(const struct request *request, const spx_meta *const *
 
 spx_status infer_diagonal(const struct request *request, const spx_meta *const *in, spx_meta *out)
 {
-    (void)request;
-    out[0] = meta_vector(in[1]->dtype, SPX_MIN_OF(meta_rows(in[1]), meta_cols(in[1])));
+    const int64_t rows = meta_rows(in[1]), cols = meta_cols(in[1]), k = request->k;
+    const int64_t length = k < 0 ? SPX_MIN_OF(rows + k, cols) : SPX_MIN_OF(rows, cols - k);
+
+    out[0] = meta_vector(in[1]->dtype, SPX_MAX_OF(length, 0));
     return SPX_OK;
 }
 

@@ -48,7 +48,7 @@ const struct command command_table[] = {
     {"transpose", OP_TRANSPOSE, run_transpose, {{"A", FORM_MATRIX}}, OUT | FLAG(CONJUGATE)},
     {"tril", OP_TRIL, run_triangle, {{"A", FORM_SPARSE}}, OUT | FLAG(K)},
     {"triu", OP_TRIU, run_triangle, {{"A", FORM_SPARSE}}, OUT | FLAG(K)},
-    {"diagonal", OP_DIAGONAL, run_diagonal, {{"A", FORM_SPARSE}}, OUT},
+    {"diagonal", OP_DIAGONAL, run_diagonal, {{"A", FORM_SPARSE}}, OUT | FLAG(K)},
     {"diagonal-positions", OP_DIAGONAL_POSITIONS, run_diagonal_positions, {{"A", FORM_SPARSE}}, OUT | FLAG(CSC)},
     {"split-lu", OP_SPLIT_LU, run_split_lu, {{"A", FORM_SPARSE}}, .required = FLAG(LOWER) | FLAG(UPPER)},
     {"prune", OP_PRUNE, run_prune, {{"A", FORM_SPARSE}}, OUT | FLAG(THRESHOLD)},

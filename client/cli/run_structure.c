@@ -64,7 +64,7 @@ spx_status run_triangle(struct job *job)
 
 spx_status run_diagonal(struct job *job)
 {
-    return spx_diagonal(job_result(job), job->in[0], NULL);
+    return spx_diagonal(job_result(job), job->in[0], job->values[FLAG_K].integer, NULL);
 }
 
 static spx_format entry_order(const struct job *job)

@@ -33,7 +33,7 @@ static spx_status survey_diagonal(spx_object *a, struct traits *traits)
     int64_t positive = 0, negative = 0;
     struct spx_data data;
 
-    SPX_TRY(spx_diagonal(&diagonal, a, NULL));
+    SPX_TRY(spx_diagonal(&diagonal, a, 0, NULL));
     SPX_TRY(object_make_type(&diagonal, SPX_C128));
     SPX_TRY(object_download(diagonal, NULL, &data));
     for (const double complex *entry = data.dense.data, *end = entry + rows; entry < end; entry++) {

@@ -75,13 +75,14 @@ static spx_status run_split_lu(struct context *context, struct task *task)
                           .offsets = out[0]->pattern->offsets);
 }
 
-/* The diagonal itself is the same either way round. */
+/* Diagonal k is the transpose's diagonal -k, so its values are read from whichever is stored. */
 static spx_status prepare_diagonal(struct context *context, struct task *task)
 {
     struct operand *a = &task->operands[1];
     const bool transpose =
         task->request->op == OP_DIAGONAL ? a->contents->transposed : task->request->format == SPX_CSC;
 
+    task->variant = transpose;
     return operand_matrix(context, a, transpose, false, &a->matrix);
 }
 
@@ -90,9 +91,12 @@ static spx_status launch_diagonal(struct context *context, struct task *const *t
     for (size_t t = 0; t < count; t++) {
         const struct operand *out = &tasks[t]->operands[0];
         const struct matrix *a = tasks[t]->operands[1].matrix;
+        const int64_t length = meta_cols(out->meta), asked = length > 0 ? tasks[t]->request->k : 0;
+        const int64_t k = tasks[t]->variant ? -asked : asked;
 
-        SPX_TRY(RUN_STEP(context, find_diagonal, meta_cols(out->meta), .out = out->data,
-                         .in = pattern_csr(a->pattern), .values = a->values,
+        SPX_TRY(RUN_STEP(context, find_diagonal, length, .out = out->data, .in = pattern_csr(a->pattern),
+                         .first_row = SPX_MAX_OF(-k, 0), .first_column = SPX_MAX_OF(k, 0),
+                         .values = a->values,
                          .size = tasks[t]->request->op == OP_DIAGONAL ? spx_dtype_size(a->dtype) : 0));
     }
     return SPX_OK;

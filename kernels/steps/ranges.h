@@ -138,18 +138,26 @@ STEP void join_rows(const struct join_rows_step *s, int64_t q)
                  s->size);
 }
 
-/* Where A[i, i] lies, or -1; or, given values, the element itself. */
+/* Where an entry lies, or -1. */
+STEP int64_t entry_position(struct csr in, int64_t row, int64_t column)
+{
+    const int64_t end = in.offsets[row + 1], p = column_lower_bound(in.columns, in.offsets[row], end, column);
+
+    return p < end && in.columns[p] == column ? p : -1;
+}
+
+/* Where A[first_row + i, first_column + i] lies, or -1; or, given values, the element itself. */
 struct find_diagonal_step {
     void *out;
     struct csr in;
+    int64_t first_row, first_column;
     const void *values;
     size_t size; /* 0 for positions */
 };
 
 STEP void find_diagonal(const struct find_diagonal_step *s, int64_t i)
 {
-    const int64_t end = s->in.offsets[i + 1], p = column_lower_bound(s->in.columns, s->in.offsets[i], end, i);
-    const int64_t found = p < end && s->in.columns[p] == i ? p : -1;
+    const int64_t found = entry_position(s->in, s->first_row + i, s->first_column + i);
 
     if (s->size)
         move_element(s->out, i, s->values, found, s->size);

@@ -99,6 +99,7 @@ CASES = {
     "tril": (["tril", A, "-k", -1], sp.tril(A, -1)),
     "triu": (["triu", FULL], sp.triu(A)),
     "diagonal": (["diagonal", A], A.diagonal()),
+    "diagonal below": (["diagonal", A, "-k", -1], A.diagonal(-1)),
     "positions": (["diagonal-positions", np.array([[1, 1, 1], [0, 1, 0], [0, 0, 0]])], np.array([0, 3, -1])),
     "positions csc": (["diagonal-positions", np.array([[1, 1, 1], [0, 1, 0]]), "--csc"], np.array([0, 2])),
     "prune": (["prune", A, "--threshold", 3], kept(FULL, abs(FULL) > 3)),

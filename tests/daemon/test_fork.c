@@ -168,7 +168,7 @@ static void expect_diagonal(spx_object *a, double first, double second)
     spx_object *diagonal = NULL;
     double found[2];
 
-    OK(spx_diagonal(&diagonal, a, NULL));
+    OK(spx_diagonal(&diagonal, a, 0, NULL));
     OK(spx_dense_download(diagonal, found, sizeof found));
     REQUIRE(found[0] == first && found[1] == second, "the diagonal is %g, %g", found[0], found[1]);
 }

@@ -98,6 +98,7 @@ bool example_get(size_t index, struct stock stock, struct request *out)
         REQUEST(TRIU, {OUT, MATRIX}, .k = 1),
         REQUEST(SPLIT_LU, {OUT, OUT2, MATRIX}),
         REQUEST(DIAGONAL, {OUT, MATRIX}),
+        REQUEST(DIAGONAL, {OUT, TALL}, .k = -1),
         REQUEST(DIAGONAL_POSITIONS, {OUT, MATRIX}, .format = SPX_CSC),
         REQUEST(SELECT, {OUT, MATRIX, PLACES, PLACES}),
         REQUEST(STACK, {OUT, MATRIX, MATRIX}, .axis = SPX_BY_ROW),

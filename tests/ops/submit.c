@@ -59,7 +59,7 @@ spx_status case_submit(const struct op_case *c, const struct operands *operands)
     case OP_TRIL:       return spx_tril(out, a, c->k, NULL);
     case OP_TRIU:       return spx_triu(out, a, c->k, NULL);
     case OP_SPLIT_LU:   return spx_split_lu(out, second, a, NULL);
-    case OP_DIAGONAL:   return spx_diagonal(out, a, NULL);
+    case OP_DIAGONAL:   return spx_diagonal(out, a, c->k, NULL);
     case OP_DIAGONAL_POSITIONS: return spx_diagonal_positions(out, a, c->format, NULL);
     case OP_SELECT:     return spx_select(out, a, b, third, NULL);
     case OP_STACK:      return spx_stack(out, operands->in, third ? 3 : 2, c->axis, NULL);

@@ -169,6 +169,9 @@ def test_diagonal(spx, case):
     spx.check(a.at(keys), "diagonal", resident)
     spx.check(a.positions(keys), "diagonal_positions", resident)
     spx.check(a.transposed.positions(keys), "diagonal_positions", resident, format="csc")
+    for k in 1, -2, a.shape[1] - 1, 1 - a.shape[0], a.shape[1], -a.shape[0]:
+        rows = np.arange(max(-k, 0), min(a.shape[0], a.shape[1] - k))
+        spx.check(a.at(rows << 32 | rows + k), "diagonal", resident, k=k)
 
 
 def selections(rng, n: int) -> list[np.ndarray | None]:

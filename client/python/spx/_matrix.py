@@ -363,9 +363,7 @@ class Matrix(Resident):
         return self.prune().getnnz(axis, resident=resident)
 
     def diagonal(self, k: int = 0, *, resident: bool = False) -> Any:
-        k = _operands.integer("k", k)
-        a = self if k == 0 else self[:, k:] if k > 0 else self[-k:, :]
-        return _fetch(_core.submit("diagonal", ..., a), resident)
+        return _fetch(_core.submit("diagonal", ..., self, k=_operands.integer("k", k)), resident)
 
     def diagonal_positions(self, format: str = "csr", *, resident: bool = False) -> Any:
         """Where each diagonal entry lies among values(format); -1 where there is none."""

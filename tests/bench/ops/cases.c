@@ -148,7 +148,7 @@ static spx_status call_split_lu(struct trial *t)
 
 static spx_status call_diagonal(struct trial *t)
 {
-    return spx_diagonal(t->out, IN(0), NULL);
+    return spx_diagonal(t->out, IN(0), 0, NULL);
 }
 
 static spx_status call_diagonal_positions(struct trial *t)
