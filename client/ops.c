@@ -188,6 +188,12 @@ spx_status spx_select(spx_object **out, spx_object *a, spx_object *rows, spx_obj
     return call_submit(&call);
 }
 
+spx_status spx_pick(spx_object **out, spx_object *a, spx_object *rows, spx_object *cols, spx_future *done)
+{
+    BEGIN(PICK, out, a, rows, cols);
+    return call_submit(&call);
+}
+
 /* By halves, so that each entry is moved log(count) times. */
 static spx_status stack(spx_object **out, spx_object *const *parts, size_t count, spx_axis axis,
                         spx_future *done)

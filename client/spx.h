@@ -315,6 +315,10 @@ SPX_API spx_status spx_diagonal_positions(spx_object **out, spx_object *a, spx_f
 SPX_API spx_status spx_select(spx_object **out, spx_object *a, spx_object *rows, spx_object *cols,
                               spx_future *done);
 
+/* out[i] = A[rows[i], cols[i]], as a vector: zero where absent. */
+SPX_API spx_status spx_pick(spx_object **out, spx_object *a, spx_object *rows, spx_object *cols,
+                            spx_future *done);
+
 /* Sparse matrices one below the other (SPX_BY_ROW) or side by side (SPX_BY_COL). */
 SPX_API spx_status spx_stack(spx_object **out, spx_object *const *parts, size_t count, spx_axis axis,
                              spx_future *done);

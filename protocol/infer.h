@@ -8,7 +8,7 @@ infer_fn infer_assemble, infer_indices, infer_values, infer_set_values;
 infer_fn infer_spmv, infer_spmm, infer_spgemm, infer_sddmm;
 infer_fn infer_same, infer_arithmetic, infer_map, infer_scale, infer_cast, infer_reduce;
 infer_fn infer_transpose, infer_to_dense, infer_to_sparse, infer_topk, infer_split_lu;
-infer_fn infer_diagonal, infer_diagonal_positions, infer_select, infer_stack;
+infer_fn infer_diagonal, infer_diagonal_positions, infer_select, infer_pick, infer_stack;
 infer_fn infer_spsv, infer_factor, infer_solve;
 infer_fn infer_reshape, infer_dot, infer_gather, infer_scatter;
 

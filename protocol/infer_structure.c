@@ -90,6 +90,16 @@ spx_status infer_select(const struct request *request, const spx_meta *const *in
     return SPX_OK;
 }
 
+spx_status infer_pick(const struct request *request, const spx_meta *const *in, spx_meta *out)
+{
+    (void)request;
+    if (meta_cols(in[2]) != meta_cols(in[3]))
+        return spx_fail(SPX_ERR_SHAPE, "rows has %" PRId64 " elements but cols has %" PRId64,
+                        meta_cols(in[2]), meta_cols(in[3]));
+    out[0] = meta_vector(in[1]->dtype, meta_cols(in[2]));
+    return SPX_OK;
+}
+
 spx_status infer_stack(const struct request *request, const spx_meta *const *in, spx_meta *out)
 {
     const int along = request->axis == SPX_BY_COL, across = !along;

@@ -121,6 +121,9 @@ const struct op_spec op_table[OP_COUNT] = {
     [OP_SELECT] = {"select", "out[i, j] = A[rows[i], cols[j]]",
         {{"out", SPARSE_OUT}, {"A", SPARSE_IN}, {"rows", INDEX_IN | ROLE_OPTIONAL}, {"cols", INDEX_IN | ROLE_OPTIONAL}},
         0, VALUE_TYPES, infer_select},
+    [OP_PICK] = {"pick", "out[i] = A[rows[i], cols[i]]",
+        {{"out", DENSE_OUT}, {"A", SPARSE_IN | ROLE_AS_STORED}, {"rows", INDEX_IN}, {"cols", INDEX_IN}},
+        0, VALUE_TYPES, infer_pick},
     [OP_STACK] = {"stack", "out = A above B (axis row), or A beside B (axis col)",
         {{"out", SPARSE_OUT}, {"A", SPARSE_IN}, {"B", SPARSE_IN}}, OPTION(AXIS), VALUE_TYPES, infer_stack},
 

@@ -45,6 +45,7 @@ enum op {
     OP_DIAGONAL,
     OP_DIAGONAL_POSITIONS,
     OP_SELECT,
+    OP_PICK,
     OP_STACK,
     OP_FILL,
     OP_RESHAPE,

@@ -55,6 +55,7 @@ const struct command command_table[] = {
     {"topk", OP_TOPK, run_topk, {{"A"}}, OUT | FLAG(INDICES), .required = FLAG(K)},
     {"select", OP_SELECT, run_select,
         {{"A", FORM_SPARSE}, {"R", FORM_INDICES, FLAG_ROWS}, {"C", FORM_INDICES, FLAG_COLS}}, OUT},
+    {"pick", OP_PICK, run_pick, {{"A", FORM_SPARSE}, {"ROWS", FORM_INDICES}, {"COLS", FORM_INDICES}}, OUT},
     {"stack", OP_STACK, run_stack, {{"A", FORM_SPARSE}, {"B", FORM_SPARSE}}, OUT | FLAG(AXIS), .repeats = true},
     {"values", OP_VALUES, run_values, {{"A", FORM_SPARSE}}, OUT | FLAG(CSC),
         .summary = "out = the stored values of A, in CSR or CSC order"},

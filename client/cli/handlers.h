@@ -24,7 +24,7 @@ check_fn check_solve;
 
 /* run_structure.c */
 run_fn run_convert, run_transpose, run_triangle, run_diagonal, run_diagonal_positions, run_split_lu;
-run_fn run_prune, run_topk, run_select, run_stack, run_values, run_set_values;
+run_fn run_prune, run_topk, run_select, run_pick, run_stack, run_values, run_set_values;
 run_fn run_reshape, run_gather, run_scatter;
 check_fn check_convert;
 

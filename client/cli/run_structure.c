@@ -100,6 +100,11 @@ spx_status run_select(struct job *job)
     return spx_select(job_result(job), job->in[0], job->in[1], job->in[2], NULL);
 }
 
+spx_status run_pick(struct job *job)
+{
+    return spx_pick(job_result(job), job->in[0], job->in[1], job->in[2], NULL);
+}
+
 spx_status run_stack(struct job *job)
 {
     const spx_axis axis = job_has(job, FLAG_AXIS) ? job->values[FLAG_AXIS].integer : SPX_BY_ROW;

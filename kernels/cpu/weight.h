@@ -16,6 +16,8 @@ static inline int64_t step_weight(enum step step)
     case STEP_spread_rows:
     case STEP_swap_order:
         return SPAN / 8;
+    case STEP_pick_entries:
+        return 8;
     default:
         return 1;
     }

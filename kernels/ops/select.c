@@ -1,4 +1,4 @@
-/* select: out[i, j] = A[rows[i], cols[j]]. On a lane. */
+/* select: out[i, j] = A[rows[i], cols[j]]. pick: out[i] = A[rows[i], cols[i]]. On a lane. */
 #include "kernels/ops/check.h"
 #include "kernels/ops/kernels.h"
 #include "kernels/ops/marks.h"
@@ -64,4 +64,23 @@ static spx_status run_select(struct context *context, struct task *task)
     return SPX_OK;
 }
 
+/* Searches the matrix as it is stored, so no transpose is made. */
+static spx_status run_pick(struct context *context, struct task *task)
+{
+    const struct operand *out = &task->operands[0], *a = &task->operands[1];
+    const bool transposed = a->contents->transposed;
+    struct matrix *matrix;
+    bool is_rising;
+
+    SPX_TRY(check_indices(context, task, ROWS, meta_rows(a->meta), "rows", &is_rising));
+    SPX_TRY(check_indices(context, task, COLS, meta_cols(a->meta), "columns", &is_rising));
+    SPX_TRY(operand_matrix(context, a, transposed, false, &matrix));
+    return RUN_STEP(context, pick_entries, meta_cols(out->meta), .out = out->data,
+                    .in = pattern_csr(matrix->pattern),
+                    .rows = operand_indices(&task->operands[transposed ? COLS : ROWS]),
+                    .columns = operand_indices(&task->operands[transposed ? ROWS : COLS]),
+                    .values = matrix->values, .size = spx_dtype_size(matrix->dtype));
+}
+
 const struct kernel select_kernel = {.run = run_select};
+const struct kernel pick_kernel = {.run = run_pick};

@@ -36,6 +36,7 @@ static const struct { const struct kernel *dense, *sparse; } table[OP_COUNT] = {
     [OP_DIAGONAL] = {NULL, &diagonal_kernel},
     [OP_DIAGONAL_POSITIONS] = {NULL, &diagonal_kernel},
     [OP_SELECT] = {NULL, &select_kernel},
+    [OP_PICK] = {NULL, &pick_kernel},
     [OP_STACK] = {NULL, &stack_kernel},
     [OP_GATHER] = {&gather_kernel},
     [OP_SCATTER] = {&scatter_kernel},

@@ -164,3 +164,19 @@ STEP void find_diagonal(const struct find_diagonal_step *s, int64_t i)
     else
         ((int64_t *)s->out)[i] = found;
 }
+
+/* out[i] = A[rows[i], columns[i]] */
+struct pick_entries_step {
+    void *out;
+    struct csr in;
+    struct indices rows, columns;
+    const void *values;
+    size_t size;
+};
+
+STEP void pick_entries(const struct pick_entries_step *s, int64_t i)
+{
+    const int64_t p = entry_position(s->in, index_at(s->rows, i), index_at(s->columns, i));
+
+    move_element(s->out, i, s->values, p, s->size);
+}

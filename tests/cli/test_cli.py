@@ -106,6 +106,7 @@ CASES = {
     "topk": (["topk", sp.csr_array([[1.0, 3, 2], [5, 5, 5]]), "-k", 1], sp.csr_array([[0.0, 3, 0], [5, 0, 0]])),
     "select": (["select", A, "--rows", ROWS, "--cols", COLS[:, None]], A[ROWS][:, COLS]),
     "select from one": (["select", A, "--cols", COLS + 1, "--one-based"], A[:, COLS]),
+    "pick": (["pick", A, ROWS, np.array([6, 1, 5])], FULL[ROWS, [6, 1, 5]]),
     "stack": (["stack", A, B, V], sp.vstack([A, B, V])),
     "stack beside": (["stack", A, Y, "--axis", "col"], sp.hstack([A, Y[:, None]])),
     "values": (["values", A.tocsc()], A.data),

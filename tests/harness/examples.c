@@ -101,6 +101,7 @@ bool example_get(size_t index, struct stock stock, struct request *out)
         REQUEST(DIAGONAL, {OUT, TALL}, .k = -1),
         REQUEST(DIAGONAL_POSITIONS, {OUT, MATRIX}, .format = SPX_CSC),
         REQUEST(SELECT, {OUT, MATRIX, PLACES, PLACES}),
+        REQUEST(PICK, {OUT, MATRIX, ROWS, COLUMNS}),
         REQUEST(STACK, {OUT, MATRIX, MATRIX}, .axis = SPX_BY_ROW),
         REQUEST(STACK, {OUT, MATRIX, TALL}, .axis = SPX_BY_COL),
 

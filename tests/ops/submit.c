@@ -62,6 +62,7 @@ spx_status case_submit(const struct op_case *c, const struct operands *operands)
     case OP_DIAGONAL:   return spx_diagonal(out, a, c->k, NULL);
     case OP_DIAGONAL_POSITIONS: return spx_diagonal_positions(out, a, c->format, NULL);
     case OP_SELECT:     return spx_select(out, a, b, third, NULL);
+    case OP_PICK:       return spx_pick(out, a, b, third, NULL);
     case OP_STACK:      return spx_stack(out, operands->in, third ? 3 : 2, c->axis, NULL);
     case OP_FILL:       return spx_fill(operands->client, out, &like, alpha, NULL);
     case OP_RESHAPE:    return spx_reshape(out, a, &like, NULL);

@@ -89,9 +89,8 @@ def test_any_layout_multiplies(x):
     A.max(axis=0); A.min(axis=1); A.diagonal(); A.diagonal(2); A.diagonal(-3); A.diagonal(20); A.trace(); A.nnz
     A.data; A.indices; A.indptr; A.nonzero(); A.shape; A.ndim; (A > 0.7).nnz; (A != B).nnz; (A != A).nnz
     A[2:7]; A[:, 1:8:3]; A[::-1, ::-2]; A[[3, 3, -1]]; A[:, [8, 0]]; A[mask]; A[mask, 2:]; A[5:2]; A[[]]; A[...]
-    A[0, 0]; A[-1, -2]; A[np.ix_([1, 4], [2, 0, 2])]; A[[1, 2, 5], [0, 3, 8]]; A[np.arange(13), 4]; A[:, :]""".replace(
-        "\n", ";"
-    ).split(";"),
+    A[0, 0]; A[-1, -2]; A[np.ix_([1, 4], [2, 0, 2])]; A[[1, 2, 5], [0, 3, 8]]; A[np.arange(13), 4]; A[:, :]
+    A.T[[0, 3, 8], [1, 2, 12]]; A.T.diagonal(2); A.T.diagonal(-3)""".replace("\n", ";").split(";"),
     ids=str.strip,
 )
 def test_as_scipy(expression):

@@ -41,6 +41,7 @@ REQUESTS: dict[str, tuple[str, list[str | None], dict[str, Any]]] = {
     "topk": ("topk", [None, "A"], {"k": 20}),
     "dense_topk": ("topk", [None, "batch"], {"k": 300}),
     "select": ("select", ["A", "picks", "picks"], {}),
+    "pick": ("pick", ["A", "rows", "cols"], {}),
     "stack": ("stack", ["A", "narrow"], {"axis": "col"}),
     "axpby": ("axpby", ["values"], {"alpha": 0.3}),
     "dot": ("dot", ["values", "values"], {}),

@@ -192,6 +192,17 @@ def test_select(spx, rng, case):
 
 
 @over_cases()
+def test_pick(spx, rng, case):
+    a = case.matrix
+    stored, count = rng.permutation(a.nnz), 100 if min(a.shape) else 0
+    rows, cols = (
+        np.append(own[stored], rng.integers(0, max(n, 1), count)).astype(np.int64)
+        for own, n in zip((a.rows, a.cols), a.shape, strict=True)
+    )
+    spx.check(a.at(rows << 32 | cols), "pick", case.upload(spx), rows.astype(np.int32), cols)
+
+
+@over_cases()
 def test_stack(spx, rng, case):
     a, resident = case.matrix, case.upload(spx)
     for axis, join, part in ("row", sparse.vstack, np.s_[1::2]), ("col", sparse.hstack, np.s_[:, 1::2]):

@@ -54,14 +54,8 @@ def _resident(picked: NDArray) -> Array:
 
 
 def _entries(a: Matrix, rows: NDArray, columns: NDArray) -> Any:
-    """A[rows[i], columns[i]]: each of the rows, masked down to its one column."""
-    count = rows.size
-    if count == 1:
-        return a._op("select", _resident(rows), _resident(columns)).toarray().reshape(rows.shape)[()]
-    ones = _host.Sparse("csr", (count, a.shape[1]), np.ones(count), np.arange(count + 1), columns.ravel())
-    mask = _operands.assemble(ones, a.dtype, ("index",) * 3)
-    masked = a._op("select", _resident(rows))._op("mul", mask)
-    return masked.sum(axis=1).reshape(rows.shape)[()]
+    picked: Array = _core.submit("pick", ..., a, _resident(rows), _resident(columns))
+    return picked.numpy().reshape(rows.shape)[()]
 
 
 def index_matrix(a: Matrix, key: Any) -> Any:
