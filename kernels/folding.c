@@ -12,6 +12,15 @@ static void describe_dense(const spx_meta *meta, spx_axis axis, struct folding *
     folding->stride = is_contiguous || folding->lines == 1 ? 1 : folding->lines;
 }
 
+static int fold_for(const struct request *request, bool is_sparse)
+{
+    if (request->op == OP_DOT)
+        return FOLD_DOT;
+    if (request->reduction == SPX_COUNT && is_sparse)
+        return FOLD_LENGTH;
+    return request->reduction == SPX_COUNT_NONZERO ? SPX_COUNT : (int)request->reduction;
+}
+
 spx_status task_folding(struct context *context, const struct task *task, struct folding *out,
                         struct pattern **rows)
 {
@@ -22,9 +31,8 @@ spx_status task_folding(struct context *context, const struct task *task, struct
     struct matrix *matrix = a->contents->matrix;
 
     *rows = NULL;
-    *out =
-        (struct folding){task->operands[0].data, a->data, task->operands[is_dot ? 2 : 1].data,
-                         is_dot ? FOLD_DOT : (int)request->reduction, meta_elements(task->operands[0].meta)};
+    *out = (struct folding){task->operands[0].data, a->data, task->operands[is_dot ? 2 : 1].data,
+                            fold_for(request, matrix != NULL), meta_elements(task->operands[0].meta)};
     describe_dense(a->meta, axis, out);
     if (!matrix)
         return SPX_OK;
@@ -33,7 +41,6 @@ spx_status task_folding(struct context *context, const struct task *task, struct
         *rows = matrix->pattern;
     }
     out->x = out->y = matrix->values;
-    out->how = out->how == SPX_COUNT ? FOLD_LENGTH : out->how;
     out->full_length = out->length;
     out->length = matrix->pattern->nnz;
     return SPX_OK;

@@ -15,8 +15,8 @@ static const char *const precond_names[] = {"none", "jacobi", "ilu0", "ic0", NUL
 static const char *const stop_names[] = {"converged",  "maxiter",    "stagnated", "breakdown",
                                          "indefinite", "not_finite", "running",   NULL};
 static const char *const kind_names[] = {"none", "dense", "sparse", NULL};
-static const char *const reduction_names[] = {"sum",   "count", "max",      "min",
-                                              "norm1", "norm2", "norm_inf", NULL};
+static const char *const reduction_names[] = {"sum",   "count",    "max",           "min", "norm1",
+                                              "norm2", "norm_inf", "count_nonzero", NULL};
 static const char *const function_names[] = {"abs", "sqrt", "power", "log1p", "expm1", "clip", "conj",
                                              "lt",  "le",   "gt",    "ge",    "eq",    "ne",   NULL};
 

@@ -97,7 +97,8 @@ spx_status infer_reduce(const struct request *request, const spx_meta *const *in
 {
     const spx_meta *a = in[1];
     const spx_reduction how = request->reduction;
-    const spx_dtype dtype = how == SPX_COUNT ? SPX_I64 : how == SPX_SUM ? a->dtype : dtype_real(a->dtype);
+    const bool counts = how == SPX_COUNT || how == SPX_COUNT_NONZERO;
+    const spx_dtype dtype = counts ? SPX_I64 : how == SPX_SUM ? a->dtype : dtype_real(a->dtype);
     const bool extreme = how == SPX_MAX || how == SPX_MIN;
 
     if (extreme && dtype_is_complex(a->dtype))

@@ -77,6 +77,7 @@ typedef enum spx_reduction {
     SPX_NORM1,
     SPX_NORM2,
     SPX_NORM_INF,
+    SPX_COUNT_NONZERO, /* as SPX_COUNT, but without a sparse matrix's stored zeros */
 } spx_reduction;
 
 typedef enum spx_method { SPX_CG, SPX_BICGSTAB, SPX_GMRES, SPX_MINRES } spx_method;

@@ -4,8 +4,8 @@
 
 #include "kernels/steps/map.h"
 
-/* An spx_reduction, or one of these. */
-enum { FOLD_DOT = SPX_NORM_INF + 1, FOLD_LENGTH };
+/* An spx_reduction, or one of these. SPX_COUNT counts what is not zero, and FOLD_LENGTH everything. */
+enum { FOLD_DOT = SPX_COUNT_NONZERO + 1, FOLD_LENGTH };
 
 /* Calls body(how) with a constant, so that each loop is compiled for one kind of fold. */
 #define FOLD_CASE(constant, body)                                                                            \

@@ -225,6 +225,8 @@ const struct op_case op_cases[] = {
     {"4096 ones", OP_REDUCE, {"(4096 1){1}"}, {"[4096]"}, BY_COL},
     {"stored zeros count", OP_REDUCE, {SIGNED}, {"i64[2 0 3]"}, .reduction = SPX_COUNT, BY_ROW},
     {"dense zeros do not", OP_REDUCE, {"[0 nan 2]"}, {"i64 2"}, .reduction = SPX_COUNT},
+    {"nonzeros by row", OP_REDUCE, {SIGNED}, {"i64[2 0 2]"}, .reduction = SPX_COUNT_NONZERO, BY_ROW},
+    {"NaN is not zero", OP_REDUCE, {"{0 nan - -0 2}"}, {"i64 2"}, .reduction = SPX_COUNT_NONZERO},
     {"absent entries are zeros", OP_REDUCE, {"{-3 -; -1 -2}"}, {"[0 -1]"}, .reduction = SPX_MAX, BY_ROW, REAL},
     {"min by column", OP_REDUCE, {"{3 -; 1 2}"}, {"[1 0]"}, .reduction = SPX_MIN, BY_COL, REAL},
     {"NaN is the max", OP_REDUCE, {"[1 nan 3]"}, {"nan"}, .reduction = SPX_MAX, REAL},

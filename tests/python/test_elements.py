@@ -20,7 +20,7 @@ COMPARISONS = {
     "eq": np.equal,
     "ne": np.not_equal,
 }
-REDUCTIONS = ("sum", "count", "max", "min", "norm1", "norm2", "norm_inf")
+REDUCTIONS = ("sum", "count", "max", "min", "norm1", "norm2", "norm_inf", "count_nonzero")
 
 every_type = pytest.mark.parametrize("name", VALUE_TYPES)
 
@@ -167,8 +167,8 @@ def reduced(how: str, values: np.ndarray, lines: np.ndarray, count: int, length:
         function.at(out, lines, parts)
         return out.reshape(shape)
 
-    if how == "count":
-        return terms.reshape(shape) if is_sparse else fold(np.add, 0, (x != 0).astype(np.int64))
+    if how in ("count", "count_nonzero"):
+        return terms.reshape(shape) if is_sparse and how == "count" else fold(np.add, 0, (x != 0).astype(np.int64))
     if how in ("max", "min"):
         function, start = (np.maximum, -np.inf) if how == "max" else (np.minimum, np.inf)
         return Near(Dense(fold(function, np.where(terms < length, 0, start), x)), dtype, 0)

@@ -360,7 +360,7 @@ class Matrix(Resident):
         return _fetch(self._reduce("count", axis), resident)
 
     def count_nonzero(self, axis: int | None = None, *, resident: bool = False) -> Any:
-        return self.prune().getnnz(axis, resident=resident)
+        return _fetch(self._reduce("count_nonzero", axis), resident)
 
     def diagonal(self, k: int = 0, *, resident: bool = False) -> Any:
         return _fetch(_core.submit("diagonal", ..., self, k=_operands.integer("k", k)), resident)
