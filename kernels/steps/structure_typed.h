@@ -63,7 +63,7 @@ STEP bool is_large(wide x, double threshold)
 {
     if (IS_COMPLEX && (x == make_wide(0, 0) || threshold == 0 || x != x))
         return x != make_wide(0, 0);
-    return !(magnitude(x) <= threshold);
+    return !((IS_COMPLEX ? (real)modulus(real_part(x), imag_part(x)) : magnitude(x)) <= threshold);
 }
 
 STEP void mark_large(const struct mark_large_step *s, int64_t item)
