@@ -260,7 +260,7 @@ SPX_API spx_status spx_object_outcome(spx_object *x, int timeout_ms, spx_outcome
 /* Element by element ************************************************************************************/
 
 /* Both sparse (add and sub on the union of the patterns, mul and div on the intersection), or both dense,
- * broadcast as in NumPy. */
+ * broadcast as in NumPy. div also takes a sparse a and a scalar b. */
 SPX_API spx_status spx_add(spx_object **out, spx_object *a, spx_object *b, spx_future *done);
 SPX_API spx_status spx_sub(spx_object **out, spx_object *a, spx_object *b, spx_future *done);
 SPX_API spx_status spx_mul(spx_object **out, spx_object *a, spx_object *b, spx_future *done);

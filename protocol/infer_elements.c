@@ -35,7 +35,8 @@ spx_status infer_arithmetic(const struct request *request, const spx_meta *const
     const bool a_is_full = a->ndim >= 2 && meta_rows(a) != 1 && meta_cols(a) != 1;
     const bool b_is_full = b->ndim >= 2 && meta_rows(b) != 1 && meta_cols(b) != 1;
 
-    (void)request;
+    if (request->op == OP_DIV && a->kind == SPX_SPARSE && b->ndim == 0)
+        return infer_same(request, in, out);
     if (a->kind != b->kind)
         return spx_fail(SPX_ERR_TYPE,
                         "a and b must be both sparse or both dense; use scale, to_dense or to_sparse");

@@ -94,7 +94,7 @@ static struct broadcast_step broadcast_arguments(const struct task *task)
 {
     const struct operand *out = &task->operands[0], *a = &task->operands[1], *b = &task->operands[2];
 
-    return (struct broadcast_step){out->data, view_of(a->data, a->meta, out->meta),
+    return (struct broadcast_step){out->data, view_of(values_of(a), a->meta, out->meta),
                                    view_of(b->data, b->meta, out->meta), task->request->op};
 }
 

@@ -1,5 +1,5 @@
-/* add, sub, mul and div of sparse matrices. Operands with one pattern make a short job, whose result shares
- * that pattern; others are merged on a lane. */
+/* add, sub, mul and div of sparse matrices. Operands with one pattern, or a scalar divisor, make a short job,
+ * whose result shares that pattern; others are merged on a lane. */
 #include "kernels/ops/kernels.h"
 #include "kernels/primitives.h"
 #include "kernels/step.h"
@@ -19,6 +19,10 @@ static spx_status prepare(struct context *context, struct task *task)
     static const struct kernel two_patterns = {.run = run_merge};
     struct pattern *pattern = task->operands[1].matrix->pattern;
 
+    if (!task->operands[2].matrix) {
+        task->kernel = &broadcast_kernel;
+        return task_share_pattern(context, task, pattern);
+    }
     if (pattern != task->operands[2].matrix->pattern) {
         task->kernel = &two_patterns;
         return context->may_wait ? SPX_OK : SPX_ERR_AGAIN;

@@ -39,6 +39,14 @@ STEP void broadcast(const struct broadcast_step *s, int64_t first, int n)
     open_pack(&out, s->out, first);
     read_view(&a, &s->a, first, n);
     read_view(&b, &s->b, first, n);
+    if (IS_COMPLEX && s->op == OP_DIV && !s->b.line_length && !s->b.element_stride) {
+        const wide divisor = widen(b.lane[0]); /* so its ratio and its branch are worked out once */
+
+        FOR_LANES (k, n)
+            out.lane[k] = narrow(complex_quotient(widen(a.lane[k]), divisor));
+        close_pack(&out, s->out, first, n);
+        return;
+    }
     switch (s->op) {
         OPERATOR_CASE(OP_ADD);
         OPERATOR_CASE(OP_SUB);

@@ -72,6 +72,7 @@ bool example_get(size_t index, struct stock stock, struct request *out)
         REQUEST(MUL, {OUT, MATRIX, TRIANGLE}),
         REQUEST(ADD, {OUT, MATRIX, TRIANGLE}),
         REQUEST(DIV, {OUT, TRIANGLE, MATRIX}),
+        REQUEST(DIV, {OUT, TALL, SCALAR}),
         REQUEST(MAP, {OUT, MATRIX}, .function = SPX_POWER, .p = 2),
         REQUEST(MAP, {OUT, BLOCK}, .function = SPX_SQRT),
         REQUEST(SCALE, {OUT, MATRIX, VECTOR, VECTOR}),

@@ -46,6 +46,8 @@ def test_sparse_arithmetic(spx, rng, case):
         for op in case.some(rng, ARITHMETIC, 4 if b is overlapping else 1):
             pattern = union if op in ("add", "sub") else intersection
             spx.check(arithmetic(op, pattern, a.at(pattern.keys), b.at(pattern.keys)), op, resident, other)
+    divisor = Dense(random_values(rng, (), case.dtype))
+    spx.check(arithmetic("div", a, a.values, divisor.values), "div", resident, divisor)
 
 
 def giver_of_order(a: Dense, b: Dense) -> Dense:

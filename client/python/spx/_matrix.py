@@ -283,7 +283,7 @@ class Matrix(Resident):
         operands = _operands.unify(A=self, other=other)
         a: Matrix = operands[0]
         b = operands[1]
-        if b._is_sparse:
+        if b._is_sparse or (op == "div" and b.ndim == 0):
             return a._op(op, b)
         if op == "mul" and b.shape == (a.shape[0], 1):
             return a.scale(rows=b.ravel())
