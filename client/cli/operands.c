@@ -66,7 +66,8 @@ static spx_status fill_indices(const spx_dense *values, int base, int64_t extent
 static spx_status upload_indices(struct job *job, const struct spx_data *data, spx_object **out)
 {
     const spx_meta *indexed = spx_object_meta(job->in[0]);
-    const int64_t extent = indexed->shape[input_at(job, (int)(out - job->in))->flag == FLAG_COLS];
+    const bool are_columns = indexed->kind == SPX_SPARSE && out == &job->in[2]; /* after A and the rows */
+    const int64_t extent = indexed->shape[are_columns];
     const spx_dense *values = &data->dense;
     struct spx_data indices;
 
