@@ -71,13 +71,14 @@ kernels_args += cc.get_supported_arguments('--param=unroll-jam-max-unroll=1')
 if get_option('fuzz')
   kernels_args += '-fno-sanitize-coverage=trace-cmp,stack-depth' # they would slow every loop down
 endif
-# Plain steps test the sizes of elements and indices, which is worth a loop for each case.
+# Steps test the sizes of elements and indices, or which operands they have. That is worth a loop for each case,
+# and without it the longer loops of f16 are not vectorised.
 unswitching = cc.get_supported_arguments('--param=max-unswitch-insns=250')
 kernels_libs = [static_library('kernels', kernels_sources,
   c_args: kernels_args + unswitching, dependencies: [protocol, openmp])]
 foreach type : ['f32', 'f64', 'c64', 'c128', 'f16', 'bf16']
   kernels_libs += static_library('kernels-' + type, typed_sources, type.endswith('f16') ? [] : solving_sources,
-    c_args: kernels_args + ['-DTYPE=' + type, '-DTYPE_' + type], dependencies: [protocol, openmp])
+    c_args: kernels_args + (type == 'f16' ? unswitching : []) + ['-DTYPE=' + type, '-DTYPE_' + type], dependencies: [protocol, openmp])
 endforeach
 
 # Whole, because the CUDA module calls into it.
