@@ -127,6 +127,17 @@ STEP void read_lines(struct pack *pack, const struct view *view, int64_t first, 
             line += j ? view->line_stride : view->plane_stride - (view->plane_lines - 1) * view->line_stride;
         }
         pack->lane[k] = line[i++ * view->element_stride];
+#ifndef __CUDACC__
+        if (view->element_stride == 0) { /* the rest of the line is the same value, which vectors can store */
+            const value only = *line;
+            const int more = view->line_length - i < n - 1 - k ? view->line_length - i : n - 1 - k;
+
+            for (int m = 1; m <= more; m++)
+                pack->lane[k + m] = only;
+            i += more;
+            k += more;
+        }
+#endif
     }
 }
 
