@@ -78,7 +78,8 @@ kernels_libs = [static_library('kernels', kernels_sources,
   c_args: kernels_args + unswitching, dependencies: [protocol, openmp])]
 foreach type : ['f32', 'f64', 'c64', 'c128', 'f16', 'bf16']
   kernels_libs += static_library('kernels-' + type, typed_sources, type.endswith('f16') ? [] : solving_sources,
-    c_args: kernels_args + (type == 'f16' ? unswitching : []) + ['-DTYPE=' + type, '-DTYPE_' + type], dependencies: [protocol, openmp])
+    c_args: kernels_args + (type == 'f16' ? unswitching : []) + ['-DTYPE=' + type, '-DTYPE_' + type],
+    dependencies: [protocol, openmp])
 endforeach
 
 # Whole, because the CUDA module calls into it.
