@@ -6,6 +6,7 @@
 #include "kernels/cuda/warp.cuh"
 #include "kernels/steps/assemble.h"
 #include "kernels/steps/filter.h"
+#include "kernels/steps/map.h"
 #include "kernels/steps/ranges.h"
 
 namespace
