@@ -76,6 +76,14 @@ def test_functions():
     same(largest, -np.sort(-m)[:, :2])
 
 
+@pytest.mark.parametrize("key", [slice(1), slice(None), np.array([2])], ids=str)
+def test_assigning_a_failed_result_changes_nothing(key):
+    v = spx.array(HOSTS["v"])
+    with pytest.raises(spx.Error, match="is 9"):
+        v[key] = v[spx.array([9], np.int32)]
+    same(v, HOSTS["v"])
+
+
 def test_arrays_of_indices_are_indexed_and_assigned_exactly():
     host = np.array([[2**40 + 1, 2], [3, 2**60 + 1]])
     x = spx.array(host, np.int64)

@@ -271,7 +271,7 @@ class Array(Resident):
         return _indexing.index_array(self._share(), key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        self._take(_indexing.assign_array(self._share(), key, value))
+        self._take(_indexing.assign_array(self._share(), key, value).wait())  # so that a failure changes nothing
 
 
 def array(x: Any, dtype: Any = None) -> Array:

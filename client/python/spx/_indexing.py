@@ -167,7 +167,7 @@ def _scatter(x: Array, rows: Array, values: Array) -> Array:
 def assign_array(x: Array, key: Any, value: Any) -> Array:
     """x with the picked elements replaced."""
     if _is_resident_index(x, key):
-        return _scatter(x, key, _spread(value, (*key.shape, *x.shape[1:]), x)).wait()  # a bad index must not cost x
+        return _scatter(x, key, _spread(value, (*key.shape, *x.shape[1:]), x))
     picks = _picks_by_axis(x, key)
     if picks is None or len(picks) > 1:
         flat = _flat_positions(x, key)
