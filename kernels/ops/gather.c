@@ -5,12 +5,14 @@
 #include "kernels/step.h"
 
 enum { INDICES = 2 };
+enum { FEW_ROWS = 2 }; /* whose columns are too short for a team each */
 
 /* A vector is one column. */
 static struct move_rows_step rows_to_move(const struct task *task, const struct operand *part,
                                           const struct operand *whole)
 {
     const int64_t cols = whole->meta->ndim > 1 ? whole->meta->shape[1] : 1;
+    const bool by_rows = cols > 1 && whole->meta->order == SPX_ROW_MAJOR;
 
     return (struct move_rows_step){.part = part->data,
                                    .whole = whole->data,
@@ -18,7 +20,8 @@ static struct move_rows_step rows_to_move(const struct task *task, const struct 
                                    .part_rows = part->meta->shape[0],
                                    .whole_rows = whole->meta->shape[0],
                                    .cols = cols,
-                                   .by_rows = cols > 1 && whole->meta->order == SPX_ROW_MAJOR,
+                                   .by_rows = by_rows,
+                                   .spans_rows = by_rows || part->meta->shape[0] <= FEW_ROWS,
                                    .size = spx_dtype_size(task->dtype)};
 }
 
@@ -31,8 +34,8 @@ static spx_status check_rows(struct context *context, const struct task *task, c
 
 static spx_status run_move(struct context *context, const struct move_rows_step *move)
 {
-    const int64_t teams = move->by_rows ? move->part_rows * pieces_of(move->cols, SPAN)
-                                        : move->cols * pieces_of(move->part_rows, SPAN);
+    const int64_t teams = move->spans_rows ? move->part_rows * pieces_of(move->cols, SPAN)
+                                           : move->cols * pieces_of(move->part_rows, SPAN);
 
     return run_step(context, STEP_move_rows, SPX_F64, move, team_items(context, teams));
 }

@@ -70,7 +70,7 @@ struct move_rows_step {
     void *part, *whole;
     struct indices indices;
     int64_t part_rows, whole_rows, cols;
-    bool by_rows, scatters;
+    bool by_rows, spans_rows, scatters; /* how the arrays lie, and the spans */
     const int64_t *winners; /* if indices may repeat: -i for the last i that names each row of `whole` */
     size_t size;
 };
@@ -87,13 +87,14 @@ STEP void move_row_span(const struct move_rows_step *s, int64_t item)
         team_copy(item, s->whole, in_whole, s->part, in_part, count, s->size);
 }
 
-STEP void move_column_span(const struct move_rows_step *s, int64_t item)
+STEP void move_strided_span(const struct move_rows_step *s, int64_t item)
 {
-    const struct span span = team_span(item, s->part_rows);
+    const struct span span = team_span(item, s->spans_rows ? s->cols : s->part_rows);
 
-    for (int64_t i = span.first + member_of(item); i < span.end; i += TEAM) {
+    for (int64_t k = span.first + member_of(item); k < span.end; k += TEAM) {
+        const int64_t i = s->spans_rows ? span.line : k, j = s->spans_rows ? k : span.line;
         const int64_t row = index_at(s->indices, i);
-        const int64_t in_part = span.line * s->part_rows + i, in_whole = span.line * s->whole_rows + row;
+        const int64_t in_part = j * s->part_rows + i, in_whole = j * s->whole_rows + row;
 
         if (!s->scatters)
             move_element(s->part, in_part, s->whole, in_whole, s->size);
@@ -107,7 +108,7 @@ STEP void move_rows(const struct move_rows_step *s, int64_t item)
     if (s->by_rows)
         move_row_span(s, item);
     else
-        move_column_span(s, item);
+        move_strided_span(s, item);
 }
 
 /* Of winners that start as zeros. */
