@@ -48,8 +48,8 @@ static wide inner_product(const wide *v, const wide *q, int64_t begin, int64_t e
 
 static void project(const struct system *s, int64_t begin, int64_t end, wide *out)
 {
-    for (int j = 0; j < basis_size(s); j++)
-        out[j] = inner_product(basis_vector(s, j), s->vectors[VECTOR_Q], begin, end);
+    for (int j = 0; j < direction_count(s); j++)
+        out[j] = inner_product(direction(s, j), s->vectors[VECTOR_R], begin, end);
 }
 
 static wide *partial_sums(const struct krylov *k, int64_t index, int64_t part)
@@ -78,7 +78,7 @@ VECTORISED static void run_part(const struct krylov *k, int phase, int64_t index
 
 static void end_phase(const struct system *s, int phase)
 {
-    const int count = sums_of(phase) == PROJECTS ? basis_size(s) : MOST_SUMS;
+    const int count = sums_of(phase) == PROJECTS ? direction_count(s) : MOST_SUMS;
     wide own[MOST_SUMS], *sums = sums_of(phase) == PROJECTS ? components_of(s, phase) : own;
 
     memset(sums, 0, (size_t)count * sizeof *sums);
@@ -87,6 +87,9 @@ static void end_phase(const struct system *s, int phase)
             sums[j] += partial_sums(s->k, s->index, part)[j];
     switch (phase) {
         SUMMING_PHASES(END_CASE)
+    case PHASE_gmres_reproject:
+        gmres_rotate(s);
+        break;
     default:
         break;
     }

@@ -95,15 +95,15 @@ __device__ inline int warp_count()
     return blockDim.x / WARP;
 }
 
-/* Adds some rows' part in Q's components, or starts with it. Component j belongs to warp j, counted round. */
+/* Adds some rows' part in R's components, or starts with it. Component j belongs to warp j, counted round. */
 template <class T, int AT_ONCE = 4>
 __device__ void project_rows(const System<T> &s, int64_t begin, int count, bool is_first, T *components)
 {
     using P = Phases<T>;
-    const T *q = s.vectors[VECTOR_Q] + begin;
+    const T *q = s.vectors[VECTOR_R] + begin;
 
-    for (int j = warp_index(); j < P::basis_size(&s); j += warp_count()) {
-        const T *v = P::basis_vector(&s, j) + begin;
+    for (int j = warp_index(); j < P::direction_count(&s); j += warp_count()) {
+        const T *v = P::direction(&s, j) + begin;
         T &total = components[j];
         T sum{};
 

@@ -11,7 +11,7 @@ constexpr size_t COUNTER_BYTES = 16; /* a system's exchange is a counter, then e
 template <class T>
 __device__ T *block_totals()
 {
-    __shared__ alignas(16) char room[SPX_MAX_RESTART * sizeof(T)];
+    __shared__ alignas(16) char room[(SPX_MAX_RESTART + 1) * sizeof(T)];
 
     return reinterpret_cast<T *>(room);
 }
@@ -20,7 +20,7 @@ template <class T, int ID>
 __device__ void conclude(const krylov &k, const System<T> &s, int part, T (&sums)[MOST_SUMS])
 {
     constexpr int SUMS = Phase<T, ID>::SUMS;
-    const int count = SUMS == PROJECTS ? Phases<T>::basis_size(&s) : SUMS;
+    const int count = SUMS == PROJECTS ? Phases<T>::direction_count(&s) : SUMS;
     char *exchange = k.exchange + s.index * k.exchange_bytes;
     T *partials = reinterpret_cast<T *>(exchange + COUNTER_BYTES), *totals = block_totals<T>();
 
@@ -48,23 +48,26 @@ __device__ void conclude(const krylov &k, const System<T> &s, int part, T (&sums
             (SUMS == PROJECTS ? Phases<T>::components_of(&s, ID) : totals)[j] = sum;
     }
     __syncthreads();
+    if (threadIdx.x > 0)
+        return;
     if constexpr (SUMS != PROJECTS)
-        if (threadIdx.x == 0)
-            Phase<T, ID>::end(s, totals);
+        Phase<T, ID>::end(s, totals);
+    else if (ID == PHASE_gmres_reproject)
+        Phases<T>::gmres_rotate(&s);
 }
 
 template <int ID>
-constexpr bool READS_BASIS = ID == PHASE_gmres_project || ID == PHASE_gmres_reproject ||
-                             ID == PHASE_gmres_rotate || ID == PHASE_gmres_combine;
+constexpr bool READS_BASIS =
+    ID == PHASE_gmres_project || ID == PHASE_gmres_reproject || ID == PHASE_gmres_combine;
 
 /* A projection finds the tile's part of the basis in L1, from the phase's own loop. */
 template <class T, int ID>
 __global__ void __launch_bounds__(KRYLOV_THREADS,
                                   blocks_that_fit(READS_BASIS<ID> || sizeof(T) == 16 ? 2 : 4, KRYLOV_THREADS))
-    phase_kernel(const __grid_constant__ krylov k, int stage)
+    phase_kernel(const __grid_constant__ krylov k, int stage, int parts)
 {
-    const System<T> s = Phases<T>::system_of(&k, blockIdx.x / k.parts);
-    const int part = blockIdx.x % k.parts;
+    const System<T> s = Phases<T>::system_of(&k, blockIdx.x / parts);
+    const int part = blockIdx.x % parts;
 
     let_next_launch_start();
     await_earlier_launch();
@@ -76,7 +79,7 @@ __global__ void __launch_bounds__(KRYLOV_THREADS,
 
     sums[0] = sums[1] = T{};
 #pragma unroll 1
-    for (int tile = part; tile < tiles; tile += k.parts) {
+    for (int tile = part; tile < tiles; tile += parts) {
         const int begin = tile * KRYLOV_THREADS;
         const int count = min(static_cast<int>(k.rows) - begin, KRYLOV_THREADS);
 
@@ -91,14 +94,22 @@ __global__ void __launch_bounds__(KRYLOV_THREADS,
         conclude<T, ID>(k, s, part, sums);
 }
 
+/* All blocks are on the chip at once, so they move through the rows together. */
+int parts_of(const context *context, const krylov &k, int multiprocessor_blocks)
+{
+    return static_cast<int>(std::clamp<int64_t>(ceil_div(k.rows, KRYLOV_THREADS), 1,
+                                                multiprocessor_blocks * device_of(context).multiprocessors));
+}
+
 #define PHASE_CASE(name, count)                                                                              \
     case PHASE_##name:                                                                                       \
-        return launch<phase_kernel<T, PHASE_##name>>(context, grid, k, stage);
+        return launch<phase_kernel<T, PHASE_##name>>(context, grid, k, stage, parts);
 
 template <class T>
 spx_status launch_phase(context *context, const krylov &k, int stage, int phase)
 {
-    const Grid grid{k.systems * k.parts, KRYLOV_THREADS, 0, 1, true};
+    const int parts = phase == PHASE_gmres_normalise ? parts_of(context, k, 4) : k.parts;
+    const Grid grid{k.systems * parts, KRYLOV_THREADS, 0, 1, true};
 
     switch (phase) {
         PLAIN_PHASES(PHASE_CASE)
@@ -109,17 +120,15 @@ spx_status launch_phase(context *context, const krylov &k, int stage, int phase)
     }
 }
 
-/* All blocks are on the chip at once, so they move through the rows together. */
 spx_status divide(context *context, pattern *a, krylov *k)
 {
     const size_t size = spx_dtype_size(k->dtype);
-    const int64_t resident = (k->restart || size == 16 ? 2 : 4) * device_of(context).multiprocessors;
 
     if (!k->has_triangles)
         SPX_TRY(cuda_divide_whole(context, a, k));
     if (k->whole_plan)
         return SPX_OK;
-    k->parts = static_cast<int>(std::clamp<int64_t>(ceil_div(k->rows, KRYLOV_THREADS), 1, resident));
+    k->parts = parts_of(context, *k, k->restart || size == 16 ? 2 : 4);
     k->exchange_bytes = COUNTER_BYTES + ceil_div(krylov_most_sums(k) * k->parts * size, 16) * 16;
     return SPX_OK;
 }

@@ -45,8 +45,8 @@ class Post
   public:
     __device__ Post(const krylov &k, int64_t system, int part, unsigned exchanges)
         : rows_(reinterpret_cast<Letter<T> *>(k.exchange + system * k.exchange_bytes)), sums_(rows_ + k.rows),
-          set_size_(MOST_PARTS * SPX_MAX_OF(static_cast<int>(k.restart), MOST_SUMS)), parts_(k.parts),
-          part_(part), exchanges_(exchanges)
+          set_size_(MOST_PARTS * (static_cast<int>(k.restart) + MOST_SUMS)), parts_(k.parts), part_(part),
+          exchanges_(exchanges)
     {
     }
 
@@ -274,7 +274,7 @@ struct Block {
     template <int ID>
     __device__ void project()
     {
-        const int count = Phases<T>::basis_size(&s), warps = warp_count();
+        const int count = Phases<T>::direction_count(&s), warps = warp_count();
         T *components = Phases<T>::components_of(&s, ID);
 
         __syncthreads();
@@ -291,6 +291,11 @@ struct Block {
                 components[j + step] = totals[1];
             }
         }
+        if (ID != PHASE_gmres_reproject)
+            return;
+        __syncthreads();
+        if (threadIdx.x == 0)
+            Phases<T>::gmres_rotate(&s);
     }
 
     __device__ void multiply(const T *from, T *to)

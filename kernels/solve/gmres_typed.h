@@ -1,5 +1,6 @@
-/* Restarted GMRES, preconditioned on the right, so that it minimises the true residual. Classical
- * Gram-Schmidt runs twice, in three passes over the basis. R is the next basis vector, before its scaling. */
+/* Restarted GMRES, preconditioned on the right, so that it minimises the true residual. R is the next basis
+ * vector, before its scaling. Classical Gram-Schmidt takes two passes over the basis, of which the second
+ * also measures what it leaves. Only where that passes the root of the roundoff does a third take it off. */
 
 /* So that a thread on the GPU has several loads in flight. */
 #ifdef __CUDACC__
@@ -47,15 +48,27 @@ STEP void gmres_start_ends(const struct system *s, const wide *sums)
 {
     gmres_array(s, RIGHT_SIDE)[0] = make_wide(root_of(sums[0]), 0);
     s->c->inverse_norm = 1 / root_of(sums[0]);
+    s->c->corrections = 0;
     s->standing->stage = STAGE_ITERATE;
 }
 
 STEP void gmres_normalise(const struct system *s, int64_t i)
 {
-    const wide v = AT(R) * s->c->inverse_norm;
+    const wide v = (AT(R) - combination(s, i, CORRECTION, s->c->corrections)) * s->c->inverse_norm;
 
     basis_vector(s, s->standing->steps)[i] = v;
     AT(P) = v;
+}
+
+/* The basis so far, and then R itself. */
+STEP int direction_count(const struct system *s)
+{
+    return basis_size(s) + 1;
+}
+
+STEP const wide *direction(const struct system *s, int j)
+{
+    return j < basis_size(s) ? basis_vector(s, j) : s->vectors[VECTOR_R];
 }
 
 STEP wide *components_of(const struct system *s, int phase)
@@ -70,28 +83,37 @@ STEP void gmres_project(const struct system *s, int64_t i)
 
 STEP void gmres_reproject(const struct system *s, int64_t i)
 {
-    AT(Q) -= combination(s, i, COLUMN, basis_size(s));
+    AT(R) -= combination(s, i, COLUMN, basis_size(s));
 }
 
-STEP void gmres_rotate(const struct system *s, int64_t i, wide *sums)
+/* Given R's squared norm, gives how much of that the correction takes off. One that is needed joins the
+ * column. */
+STEP real settle_correction(const struct system *s, real square)
 {
-    const wide r = AT(Q) - combination(s, i, CORRECTION, basis_size(s));
+    const wide *correction = gmres_array(s, CORRECTION);
+    const int count = basis_size(s);
+    wide *column = gmres_array(s, COLUMN), excess = make_wide(0, 0);
 
-    AT(R) = r;
-    add_product(&sums[0], r, r);
+    UNROLLED
+    for (int j = 0; j < count; j++)
+        add_product(&excess, correction[j], correction[j]);
+    s->c->corrections = real_part(excess) > roundoff() * square ? count : 0;
+    for (int j = 0; j < s->c->corrections; j++)
+        column[j] += correction[j];
+    return s->c->corrections ? real_part(excess) : 0;
 }
 
 /* Applies the earlier rotations to the new column j, which goes into the triangle. Gives its last element. */
 STEP wide rotate_column(const struct system *s, int64_t j)
 {
-    const wide *column = gmres_array(s, COLUMN), *correction = gmres_array(s, CORRECTION);
+    const wide *column = gmres_array(s, COLUMN);
     const wide *cosines = gmres_array(s, COSINES), *sines = gmres_array(s, SINES);
     wide *__restrict rotated = s->triangle + j * s->k->restart;
-    wide upper = column[0] + correction[0];
+    wide upper = column[0];
 
     UNROLLED
     for (int i = 0; i < j; i++) {
-        const wide lower = column[i + 1] + correction[i + 1];
+        const wide lower = column[i + 1];
         const real sine = real_part(sines[i]);
 
         rotated[i] = multiply_add(conjugate(cosines[i]), upper, lower * sine);
@@ -115,11 +137,14 @@ STEP void solve_triangle(const struct system *s)
     }
 }
 
-STEP void gmres_rotate_ends(const struct system *s, const wide *sums)
+/* Follows gmres_reproject. */
+STEP void gmres_rotate(const struct system *s)
 {
     const int64_t j = s->standing->steps;
+    const real square = real_part(gmres_array(s, CORRECTION)[j + 1]), excess = settle_correction(s, square);
     const wide upper = rotate_column(s, j);
-    const real norm = root_of(sums[0]), length = hypot(magnitude(upper), norm);
+    const real norm = excess >= square ? 0 : sqrt(square - excess), length = hypot(magnitude(upper), norm);
+    const bool is_noise = 2 * excess > square;
     wide *right = gmres_array(s, RIGHT_SIDE);
 
     if (!isfinite(length) || length == 0) {
@@ -131,7 +156,7 @@ STEP void gmres_rotate_ends(const struct system *s, const wide *sums)
         right[j + 1] = right[j] * -(norm / length);
         right[j] = multiply(conjugate(upper / length), right[j]);
         s->c->inverse_norm = 1 / norm;
-        if (advance(s, magnitude(right[j + 1])) && j + 1 == s->k->restart)
+        if (advance(s, magnitude(right[j + 1])) && (j + 1 == s->k->restart || is_noise))
             halt(s, SPX_RUNNING);
     }
     if (s->standing->stage == STAGE_FINISH)

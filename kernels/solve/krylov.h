@@ -38,7 +38,7 @@ enum vector {
     VECTORS
 };
 
-/* In place of a count: after the loop, Q's components along the basis so far go to components_of. */
+/* In place of a count: after the loop, R's products with each `direction` go to components_of. */
 enum { PROJECTS = -1, MOST_SUMS = 2 };
 
 /* clang-format off */
@@ -53,7 +53,7 @@ enum { PROJECTS = -1, MOST_SUMS = 2 };
     X(load_system, 1) X(true_residual, 2) X(store_system, 1) \
     X(cg_start, 1) X(cg_curvature, 1) X(cg_measure, 2) X(cg_update_measure, 2) X(cg_finish, 1) \
     X(bicgstab_start, 1) X(bicgstab_alpha, 1) X(bicgstab_omega, 2) X(bicgstab_update, 2) \
-    X(gmres_start, 1) X(gmres_rotate, 1) X(gmres_finish, 1) \
+    X(gmres_start, 1) X(gmres_finish, 1) \
     X(minres_norm, 1) X(minres_start, 1) X(minres_alpha, 1) X(minres_rotate, 1) X(minres_update, 1) \
     /* end */
 
@@ -87,8 +87,7 @@ enum phase {
 
 #define GMRES_ROUTINES(AT_STAGE) \
     AT_STAGE(START, DO(gmres_start)) \
-    AT_STAGE(ITERATE, DO(gmres_normalise) Y_FROM_P MULTIPLY(Y, Q) \
-               DO(gmres_project) DO(gmres_reproject) DO(gmres_rotate)) \
+    AT_STAGE(ITERATE, DO(gmres_normalise) Y_FROM_P MULTIPLY(Y, R) DO(gmres_project) DO(gmres_reproject)) \
     AT_STAGE(FINISH, DO(gmres_combine) Y_FROM_P DO(gmres_finish))
 
 #define MINRES_ROUTINES(AT_STAGE) \
@@ -155,7 +154,7 @@ struct krylov {
 
 static inline int64_t krylov_most_sums(const struct krylov *k)
 {
-    return SPX_MAX_OF(k->restart, MOST_SUMS);
+    return k->restart + MOST_SUMS;
 }
 
 /* Fills in the routines and what they use, given the method and the preconditioner. */

@@ -8,6 +8,7 @@ struct scalars {
     real inverse_norm;
     real curvature_sign; /* CG's; 0 until known */
     real shadow_norm;    /* BiCGStab's */
+    int corrections;     /* GMRES's: how many R still needs */
     struct {
         real alpha, largest;                               /* of the Lanczos recurrence */
         real cosine, sine, next_delta, next_epsilon, rest; /* of the last rotation */
