@@ -16,17 +16,10 @@ spx_status plan_allocate_indices(struct context *context, struct plan *plan, int
     return plan_allocate(context, plan, count, index_size(*out), &out->data);
 }
 
-spx_status exclusive_scan(struct context *context, int64_t *items, int64_t count)
-{
-    SPX_TRY(context_check(context));
-    return count > 0 ? context->backend->primitives->scan(context, items, count) : SPX_OK;
-}
-
 spx_status counts_to_offsets(struct context *context, int64_t *offsets, int64_t count, int64_t *total)
 {
-    SPX_TRY(context_zero(context, &offsets[count], sizeof *offsets));
-    SPX_TRY(exclusive_scan(context, offsets, count + 1));
-    return total ? context_copy_host(context, total, &offsets[count], sizeof *total) : SPX_OK;
+    SPX_TRY(context_check(context));
+    return context->backend->primitives->offsets(context, offsets, count, total);
 }
 
 spx_status sort_pairs(struct context *context, struct sort sort)

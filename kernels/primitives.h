@@ -37,10 +37,10 @@ struct sifting {
     double threshold;
 };
 
-/* What each backend gives. Counts are not zero. */
+/* What each backend gives. Counts are not zero, but for `offsets`. */
 struct primitives {
     int team; /* TEAM in steps/team.h */
-    spx_status (*scan)(struct context *context, int64_t *items, int64_t count);
+    spx_status (*offsets)(struct context *context, int64_t *offsets, int64_t count, int64_t *total);
     spx_status (*sort)(struct context *context, const struct sort *sort);
     spx_status (*expand)(struct context *context, int32_t *out, const int64_t *offsets, int64_t rows,
                          int64_t count);
@@ -107,9 +107,6 @@ static inline int64_t team_items(const struct context *context, int64_t teams)
 spx_status scratch_indices(struct context *context, int64_t count, int64_t limit, struct indices *out);
 spx_status plan_allocate_indices(struct context *context, struct plan *plan, int64_t count, int64_t limit,
                                  struct indices *out);
-
-/* items[i] = the sum of those before it, in place. */
-spx_status exclusive_scan(struct context *context, int64_t *items, int64_t count);
 
 /* Turns `count` counts into count + 1 offsets, in place. Unless `total` is NULL, waits and gives the last. */
 spx_status counts_to_offsets(struct context *context, int64_t *offsets, int64_t count, int64_t *total);

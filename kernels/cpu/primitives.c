@@ -17,7 +17,8 @@ static int64_t sum_range(const int64_t *items, int64_t first, int64_t end)
     return sum;
 }
 
-static void scan_range(int64_t *items, int64_t first, int64_t end, int64_t sum)
+/* Gives the sum after the last. */
+static int64_t scan_range(int64_t *items, int64_t first, int64_t end, int64_t sum)
 {
     for (int64_t i = first; i < end; i++) {
         const int64_t item = items[i];
@@ -25,9 +26,10 @@ static void scan_range(int64_t *items, int64_t first, int64_t end, int64_t sum)
         items[i] = sum;
         sum += item;
     }
+    return sum;
 }
 
-static spx_status scan(struct context *context, int64_t *items, int64_t count)
+static spx_status scan(struct context *context, int64_t *items, int64_t count, int64_t *total)
 {
     const int64_t parts = SPX_MIN_OF(part_count(count, 4 * (int64_t)PARALLEL_ITEMS), MAX_SCAN_PARTS);
     int64_t sums[MAX_SCAN_PARTS] = {0};
@@ -39,7 +41,10 @@ static spx_status scan(struct context *context, int64_t *items, int64_t count)
     scan_range(sums, 0, parts, 0);
 #pragma omp parallel for schedule(dynamic) if (parts > 1)
     for (int64_t part = 0; part < parts; part++)
-        scan_range(items, count * part / parts, count * (part + 1) / parts, sums[part]);
+        sums[part] = scan_range(items, count * part / parts, count * (part + 1) / parts, sums[part]);
+    items[count] = sums[parts - 1];
+    if (total)
+        *total = items[count];
     return SPX_OK;
 }
 
@@ -150,7 +155,7 @@ static spx_status merge(struct context *context, enum op op, const struct matrix
 
 const struct primitives cpu_primitives = {
     .team = TEAM,
-    .scan = scan,
+    .offsets = scan,
     .sort = cpu_sort,
     .expand = expand,
     .top_positions = cpu_top_positions,

@@ -1,6 +1,7 @@
 /* The primitives that are not CUB's. */
 #include "kernels/cuda/entry_rows.cuh"
 #include "kernels/cuda/primitives.cuh"
+#include "kernels/cuda/scan.cuh"
 #include "kernels/steps/team.h"
 
 namespace
@@ -31,6 +32,40 @@ spx_status expand(context *context, int32_t *out, const int64_t *offsets, int64_
     return launch<list_rows>(context, {ceil_div(count, THREADS * ITEMS), THREADS}, out, entry_rows, count);
 }
 
+struct ShortScan {
+    int64_t *offsets, *total;
+    int count;
+};
+
+__global__ void __launch_bounds__(SCAN_THREADS) scan_few(const __grid_constant__ Group<ShortScan, 1> group)
+{
+    const ShortScan &job = group.share().job;
+
+    if (const int64_t total = scan_in_block(job.offsets, job.count); job.total && threadIdx.x == 0)
+        *job.total = total;
+    group.signal.raise();
+}
+
+/* CUB takes two launches, and reading the total a third. */
+spx_status make_offsets(context *context, int64_t *offsets, int64_t count, int64_t *total)
+{
+    constexpr int64_t FEW_COUNTS = 1 << 14;
+    auto *pinned = reinterpret_cast<int64_t *>(context->stream->pinned->bounce);
+    GroupLauncher<scan_few> launcher(context, SCAN_THREADS);
+
+    if (count > FEW_COUNTS) {
+        SPX_TRY(cuda_scan(context, offsets, count + 1));
+        return total ? context_copy_host(context, total, &offsets[count], sizeof *total) : SPX_OK;
+    }
+    SPX_TRY(launcher.add({offsets, total ? pinned : nullptr, static_cast<int>(count)}, 1));
+    SPX_TRY(launcher.flush(total != nullptr));
+    if (!total)
+        return SPX_OK;
+    SPX_TRY(context_wait(context));
+    *total = *pinned;
+    return SPX_OK;
+}
+
 } // namespace
 
 spx_status sample_entry_rows(context *context, const int64_t *offsets, int64_t rows, int64_t count,
@@ -45,7 +80,7 @@ spx_status sample_entry_rows(context *context, const int64_t *offsets, int64_t r
 
 const primitives cuda_primitives = {
     .team = TEAM,
-    .scan = cuda_scan,
+    .offsets = make_offsets,
     .sort = cuda_sort,
     .expand = expand,
     .top_positions = cuda_top_positions,

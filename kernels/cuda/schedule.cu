@@ -50,23 +50,18 @@ __global__ void __launch_bounds__(THREADS) count_lanes(const __grid_constant__ B
 {
     const int64_t position = own_item();
 
-    if (position > b.part.rows)
+    if (position >= b.part.rows)
         return;
-    b.lane_offsets[position] =
-        position < b.part.rows ? lanes_for(Dependencies(b.part, b.turns[position]).count) : 0;
-    if (position < b.part.rows)
-        b.slots[b.turns[position]] = static_cast<int32_t>(position) % b.out.chunk_rows + 1;
+    b.lane_offsets[position] = lanes_for(Dependencies(b.part, b.turns[position]).count);
+    b.slots[b.turns[position]] = static_cast<int32_t>(position) % b.out.chunk_rows + 1;
 }
 
 __global__ void __launch_bounds__(THREADS) mark_slices(const __grid_constant__ Builder b)
 {
     const int64_t position = own_item();
 
-    if (position >= b.part.rows) {
-        if (position == b.part.rows)
-            b.slice_offsets[position] = 0;
+    if (position >= b.part.rows)
         return;
-    }
 
     const int64_t level = index_at(b.sorted_keys, position) >> WIDTH_BITS;
     const int64_t first = ThreadSearch::first_true(
@@ -152,11 +147,10 @@ spx_status cut_slices(context *context, Builder &b)
     SPX_TRY(SCRATCH(context, b.slots, rows));
     SPX_TRY(SCRATCH(context, b.lane_offsets, rows + 1));
     SPX_TRY(SCRATCH(context, b.slice_offsets, rows + 1));
-    SPX_TRY(launch<count_lanes>(context, grid_over(rows + 1, THREADS), b));
-    SPX_TRY(exclusive_scan(context, b.lane_offsets, rows + 1));
-    SPX_TRY(launch<mark_slices>(context, grid_over(rows + 1, THREADS), b));
-    SPX_TRY(exclusive_scan(context, b.slice_offsets, rows + 1));
-    return context_copy_host(context, &b.out.lanes, &b.lane_offsets[rows], sizeof b.out.lanes);
+    SPX_TRY(launch<count_lanes>(context, grid_over(rows, THREADS), b));
+    SPX_TRY(counts_to_offsets(context, b.lane_offsets, rows, &b.out.lanes));
+    SPX_TRY(launch<mark_slices>(context, grid_over(rows, THREADS), b));
+    return counts_to_offsets(context, b.slice_offsets, rows, &b.out.slices);
 }
 
 spx_status build_schedule(context *context, plan *plan, void *owner, void *payload)
@@ -175,16 +169,14 @@ spx_status build_schedule(context *context, plan *plan, void *owner, void *paylo
     SPX_TRY(order_rows(context, b));
     SPX_TRY(cut_slices(context, b));
 
-    const int64_t most_slices = std::min(a->rows, b.out.lanes / WARP + int64_t{b.out.chunks} * b.out.depth);
     SPX_TRY(PLAN_ALLOCATE(context, plan, b.out.chunk_starts, b.out.chunks + 1));
-    SPX_TRY(PLAN_ALLOCATE(context, plan, b.out.slice_starts, most_slices + 1));
+    SPX_TRY(PLAN_ALLOCATE(context, plan, b.out.slice_starts, b.out.slices + 1));
     SPX_TRY(PLAN_ALLOCATE(context, plan, b.out.rows, b.out.lanes));
     SPX_TRY(PLAN_ALLOCATE(context, plan, b.out.places, b.out.lanes));
     SPX_TRY(PLAN_ALLOCATE(context, plan, b.out.sources, b.out.lanes));
     SPX_TRY(SCRATCH(context, b.lane_positions, b.out.lanes));
     SPX_TRY(expand_offsets(context, b.lane_positions, b.lane_offsets, a->rows, b.out.lanes));
     SPX_TRY(launch<fill_lanes>(context, grid_over(b.out.lanes, THREADS), b));
-    SPX_TRY(context_copy_host(context, &b.out.slices, &b.slice_offsets[a->rows], sizeof b.out.slices));
     *static_cast<Schedule *>(payload) = b.out;
     return SPX_OK;
 }

@@ -284,7 +284,7 @@ class Multiplication
             entries_ += entries;
         }
         SPX_TRY(spgemm_check_size(context_, &spgemm_, entries_));
-        return has_offsets ? SPX_OK : exclusive_scan(context_, job_.c.offsets, a_.rows + 1);
+        return has_offsets ? SPX_OK : counts_to_offsets(context_, job_.c.offsets, a_.rows, nullptr);
     }
 
     spx_status fill_binned_rows()
@@ -362,7 +362,7 @@ class Multiplication
         });
     }
 
-    /* A query is worked out in scratch and then copied, which spares it the counting. */
+    /* A query's result gets room for all its products, which spares it the counting. */
     spx_status try_lone_row(matrix **out)
     {
         const double slots = a_.nnz * SPX_MAX_OF(mean_length(b_) * 1.25, 1);
@@ -377,17 +377,12 @@ class Multiplication
         if (slots > room || room * (size + sizeof *c->columns) > spgemm_input_bytes(&spgemm_))
             return SPX_OK;
         SPX_TRY(pattern_create(context_, 1, b_.cols, &c));
-        job_.c.offsets = c->offsets;
-        SPX_TRY(SCRATCH(context_, job_.c.columns, room));
-        SPX_TRY(context_scratch(context_, room, size, &job_.c.values));
+        SPX_TRY(spgemm_create_result(context_, &spgemm_, c, room, out));
+        job_.c = csr_of(*c, (*out)->values);
         SPX_TRY(fill_lone_row(context_, dtype_, job_, threads, &entries));
-        if (entries == UNCOUNTED)
-            return context_drop_to(context_, mark);
-        SPX_TRY(spgemm_create_result(context_, &spgemm_, c, entries, out));
-
-        const copy copies[] = {{c->columns, job_.c.columns, entries * sizeof *c->columns},
-                               {(*out)->values, job_.c.values, entries * size}};
-        return context_->backend->copy(context_, copies, SPX_COUNT_OF(copies));
+        c->nnz = entries;
+        *out = entries == UNCOUNTED ? nullptr : *out;
+        return *out ? SPX_OK : context_drop_to(context_, mark);
     }
 
     context *context_;

@@ -1,6 +1,6 @@
 /* Bringing the tally to the host. For a small C, the same launch goes on to turn the finished counts into
  * offsets, while the host is allocating. */
-#include "kernels/cuda/block.cuh"
+#include "kernels/cuda/scan.cuh"
 #include "kernels/cuda/spgemm.cuh"
 
 #include <cstring>
@@ -10,7 +10,7 @@ namespace sparse_product
 namespace
 {
 
-constexpr int THREADS = 1024, FEW_THREADS = 64, ITEMS = 4; /* of a thread */
+constexpr int FEW_THREADS = 64;
 static_assert(sizeof(Tally) <= BOUNCE_BYTES && sizeof(Tally) / sizeof(unsigned) <= FEW_THREADS);
 
 struct Report {
@@ -19,28 +19,7 @@ struct Report {
     Scan scan;
 };
 
-__device__ void scan_counts(int64_t *counts, int rows)
-{
-    int64_t total = 0;
-
-    for (int first = threadIdx.x * ITEMS; first - threadIdx.x * ITEMS <= rows; first += THREADS * ITEMS) {
-        int64_t own[ITEMS], sum = 0;
-
-#pragma unroll
-        for (int k = 0; k < ITEMS; k++)
-            sum += own[k] = first + k < rows ? counts[first + k] : 0;
-
-        const Prefix<int64_t> prefix = team_prefix(sum, THREADS);
-        sum = total + prefix.before;
-        total += prefix.total;
-#pragma unroll
-        for (int k = 0; k < ITEMS; sum += own[k++])
-            if (first + k <= rows)
-                counts[first + k] = sum;
-    }
-}
-
-__global__ void __launch_bounds__(THREADS) report(const __grid_constant__ Group<Report, 1> group)
+__global__ void __launch_bounds__(SCAN_THREADS) report(const __grid_constant__ Group<Report, 1> group)
 {
     const Report &job = group.share().job;
 
@@ -49,7 +28,7 @@ __global__ void __launch_bounds__(THREADS) report(const __grid_constant__ Group<
     group.signal.raise();
     __syncwarp();
     if (job.scan.is_due(*job.tally))
-        scan_counts(job.scan.counts, job.scan.rows);
+        scan_in_block(job.scan.counts, job.scan.rows);
 }
 
 } // namespace
@@ -57,7 +36,7 @@ __global__ void __launch_bounds__(THREADS) report(const __grid_constant__ Group<
 spx_status fetch_tally(context *context, const Job &job, Scan scan, Tally *out)
 {
     char *pinned = context->stream->pinned->bounce;
-    GroupLauncher<report> launcher(context, scan.counts ? THREADS : FEW_THREADS);
+    GroupLauncher<report> launcher(context, scan.counts ? SCAN_THREADS : FEW_THREADS);
 
     SPX_TRY(launcher.add({job.tally, reinterpret_cast<unsigned *>(pinned), scan}, 1));
     SPX_TRY(launcher.flush());

@@ -395,7 +395,7 @@ spx_status run_passes(context *context, const Transposing &job, Pass pass)
         pass.from = pass.to;
         pass.cargo.from = pass.cargo.to;
     }
-    return exclusive_scan(context, job.out.offsets, job.out.rows + 1);
+    return counts_to_offsets(context, job.out.offsets, job.out.rows, nullptr);
 }
 
 } // namespace
