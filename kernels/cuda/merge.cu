@@ -73,6 +73,12 @@ __device__ Point<Index> locate(const Patterns<Offset> &in, Index rows, Index dis
     return {a, b + (a > a_start && b < b_end && in.a_columns[a - 1] == in.b_columns[b]), row};
 }
 
+/* For a whole warp. */
+__device__ Point<int64_t> tile_start(const Merge &merge, int64_t tile)
+{
+    return locate<WarpSearch>(merge.patterns, merge.rows, min(tile * TILE, merge.length));
+}
+
 __global__ void __launch_bounds__(THREADS) cut_path(const Merge merge)
 {
     const int64_t tile = int64_t{blockIdx.x} * (THREADS / WARP) + warp_index();
@@ -81,8 +87,7 @@ __global__ void __launch_bounds__(THREADS) cut_path(const Merge merge)
     if (tile > merge.tiles)
         return;
 
-    const Point<int64_t> start =
-        locate<WarpSearch>(merge.patterns, merge.rows, min(tile * TILE, merge.length));
+    const Point<int64_t> start = tile_start(merge, tile);
     if (lane_index() == 0)
         merge.starts[tile] = start;
 }
@@ -158,14 +163,27 @@ __device__ int block_total(int x)
     return warp_total(lane_index() < THREADS / WARP ? of_warp[lane_index()] : 0);
 }
 
-__global__ void __launch_bounds__(THREADS, blocks_that_fit(8, THREADS)) trace_path(const Merge merge)
+/* In a small merge each block finds its own bounds, which saves a launch. */
+template <bool IS_SMALL>
+__global__ void __launch_bounds__(THREADS, blocks_that_fit(IS_SMALL ? 6 : 8, THREADS))
+    trace_path(const Merge merge)
 {
     __shared__ Tile tile;
+    __shared__ Point<int64_t> own_bounds[2];
 
     let_next_launch_start();
     await_earlier_launch();
+    if constexpr (IS_SMALL) {
+        if (warp_index() < 2)
+            if (const Point<int64_t> bound = tile_start(merge, blockIdx.x + warp_index()); lane_index() == 0)
+                own_bounds[warp_index()] = bound;
+        __syncthreads();
+        if (threadIdx.x == 0)
+            merge.starts[blockIdx.x] = own_bounds[0];
+    }
 
-    const Point<int64_t> start = merge.starts[blockIdx.x], end = merge.starts[blockIdx.x + 1];
+    const Point<int64_t> *bounds = IS_SMALL ? own_bounds : merge.starts + blockIdx.x;
+    const Point<int64_t> start = bounds[0], end = bounds[1];
     const Point<int> count = {static_cast<int>(end.a - start.a), static_cast<int>(end.b - start.b),
                               static_cast<int>(end.row - start.row)};
     tile.load(merge.patterns, start, count);
@@ -256,9 +274,16 @@ __device__ Output<T> take_step(const Merge &merge, const Values<T> &values, cons
 }
 
 template <class T>
-__global__ void __launch_bounds__(THREADS) follow_path(const Merge merge, const Values<T> values)
+struct Following {
+    Merge merge;
+    Values<T> values;
+};
+
+template <class T>
+__global__ void __launch_bounds__(THREADS) follow_path(const __grid_constant__ Group<Following<T>, 1> group)
 {
     using V = Value<T>;
+    const auto &[merge, values] = group.share().job;
 
     await_earlier_launch();
 
@@ -292,6 +317,7 @@ __global__ void __launch_bounds__(THREADS) follow_path(const Merge merge, const 
                     V::narrow(V::apply_operator(values.operation, V::widen(out.a), V::widen(out.b)));
             }
     }
+    group.signal.raise();
 }
 
 /* Waiting for the count would take as long as all the rest of a small merge. So that makes room for the most
@@ -321,8 +347,10 @@ spx_status trace(context *context, Merge &merge)
     SPX_TRY(SCRATCH(context, merge.starts, merge.tiles + 1));
     SPX_TRY(SCRATCH(context, merge.outputs, merge.tiles + 1));
     SPX_TRY(SCRATCH(context, merge.recorded, merge.tiles * TILE_WORDS));
+    if (merge.is_small)
+        return launch<trace_path<true>>(context, tile_grid(merge), merge);
     SPX_TRY(launch<cut_path>(context, {ceil_div(merge.tiles + 1, THREADS / WARP), THREADS}, merge));
-    return launch<trace_path>(context, tile_grid(merge), merge);
+    return launch<trace_path<false>>(context, tile_grid(merge), merge);
 }
 
 spx_status follow(context *context, const Merge &merge, op operation, const matrix &a, const matrix &b,
@@ -330,11 +358,13 @@ spx_status follow(context *context, const Merge &merge, op operation, const matr
 {
     return with_type(c.dtype, [&](auto tag) {
         using T = typename decltype(tag)::type;
+        GroupLauncher<follow_path<T>> launcher(context, THREADS, true);
 
-        return launch<follow_path<T>>(context, tile_grid(merge), merge,
-                                      Values<T>{operation, static_cast<const T *>(a.values),
-                                                static_cast<const T *>(b.values), static_cast<T *>(c.values),
-                                                c.pattern->offsets, c.pattern->columns});
+        SPX_TRY(launcher.add({merge,
+                              {operation, static_cast<const T *>(a.values), static_cast<const T *>(b.values),
+                               static_cast<T *>(c.values), c.pattern->offsets, c.pattern->columns}},
+                             merge.tiles));
+        return launcher.flush();
     });
 }
 
