@@ -36,6 +36,7 @@ struct task {
     void *inline_bytes; /* the request's data, or room for the reply's */
 
     struct tidings *tidings; /* of a solve */
+    bool is_frugal;          /* it takes no `room` */
 
     /* For `prepare` to set, if it likes. */
     int variant;
@@ -43,6 +44,7 @@ struct task {
     const void *fusion_key; /* long tasks share a launch only if this is the same, and not NULL */
     const void *plan;
     void *scratch;
+    void *room; /* more scratch, which only makes it faster */
     unsigned *counters;
 
     /* For a long `run` to set before it returns, so that others get its lane. The rest of the work is done by

@@ -20,6 +20,7 @@ cuda_sources = [
   'levels.cu',
   'merge.cu',
   'primitives.cu',
+  'scatter.cu',
   'schedule.cu',
   'sddmm.cu',
   'spgemm.cu',

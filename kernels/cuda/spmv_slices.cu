@@ -5,6 +5,7 @@
 #include "kernels/cuda/arrivals.cuh"
 #include "kernels/cuda/chain.cuh"
 #include "kernels/cuda/resident.cuh"
+#include "kernels/cuda/spmv_weave.cuh"
 
 namespace
 {
@@ -20,9 +21,6 @@ constexpr int LEAST_BLOCKS = VECTORS > 1       ? 4
                              : sizeof(T) == 8  ? 6
                                                : 8;
 
-template <class T>
-constexpr int FUSED_VECTORS = sizeof(T) == 16 ? 4 : 8;
-
 template <class T, int VECTORS>
 struct Job {
     SliceLayout layout;
@@ -36,7 +34,7 @@ struct Job {
 };
 
 /* One lane's sums. */
-template <class T, class Stored, int VECTORS, class Gate>
+template <class T, class Stored, int VECTORS, class Gate, bool IS_WOVEN>
 class Sums
 {
     using V = Value<T>;
@@ -64,6 +62,7 @@ class Sums
 
         if (slice.diagonals()) {
             add_diagonals(slice, static_cast<int>(row));
+            reduce(1);
         } else {
             counts = layout.is_mostly_diagonal ? stream_in(own_counts) : counts;
             if (__any_sync(ALL_LANES, counts.is_twin))
@@ -164,6 +163,14 @@ class Sums
             entries[k] = fetch(k);
         __syncwarp(); /* or the assembler puts some of those loads behind the first wait */
         gate_.pass();
+        if constexpr (IS_WOVEN) {
+#pragma unroll
+            for (int k = 0; k < STEPS; k++)
+                if (k == 0 || __any_sync(ALL_LANES, exists(k)))
+                    Weave<T, VECTORS>::add(sums_, job_.vectors[0].x, decode(dictionary, entries[k].value),
+                                           exists(k) ? base + entries[k].column : -1);
+            return;
+        }
         for_each_vector([&](const Vector<T> &vector, wide &sum) {
             const T *from = settled_global(vector.x + base);
             T x[STEPS];
@@ -267,7 +274,7 @@ class Sums
         const int base = slice.base();
         int count = counts.near == LaneCounts::IN_TILES ? 0 : counts.near;
 
-        if (job_.layout.has_quads) {
+        if (!IS_WOVEN && job_.layout.has_quads) {
             add_quads(values, indices, base, count / QUAD, cursor);
             count %= QUAD;
         }
@@ -302,6 +309,8 @@ class Sums
 
     __device__ void reduce(int lanes)
     {
+        if constexpr (IS_WOVEN)
+            Weave<T, VECTORS>::hand_back(sums_);
         for_each_vector([&](const Vector<T> &, wide &sum) { sum = V::warp_sum(sum, lanes); });
     }
 
@@ -316,10 +325,10 @@ __host__ __device__ unsigned blocks_for_tiles(const SliceLayout &layout)
 }
 
 /* The longest pieces of work go first. */
-template <class T, class Stored, int VECTORS, class Gate>
+template <class T, class Stored, bool IS_WOVEN = false, int VECTORS, class Gate>
 __device__ void run_block(const Job<T, VECTORS> &job, unsigned block, Gate &&gate)
 {
-    using Own = Sums<T, Stored, VECTORS, std::remove_reference_t<Gate>>;
+    using Own = Sums<T, Stored, VECTORS, std::remove_reference_t<Gate>, IS_WOVEN>;
     const SliceLayout &layout = job.layout;
 
     if (block < layout.block_tiles)
@@ -338,14 +347,14 @@ __device__ void run_block(const Job<T, VECTORS> &job, unsigned block, Gate &&gat
         Own(job, gate).add_slice(slice);
 }
 
-template <class T, class Stored, int VECTORS, int JOBS>
+template <class T, class Stored, int VECTORS, int JOBS, bool IS_WOVEN = false>
 __global__ void __launch_bounds__(THREADS, blocks_that_fit(LEAST_BLOCKS<T, VECTORS>, THREADS))
     slices_kernel(const __grid_constant__ Group<Job<T, VECTORS>, JOBS> group)
 {
     const auto share = group.share();
 
     let_next_launch_start();
-    run_block<T, Stored>(share.job, share.block, LaunchGate{});
+    run_block<T, Stored, IS_WOVEN>(share.job, share.block, LaunchGate{});
     group.signal.raise();
 }
 
@@ -388,7 +397,8 @@ int64_t blocks_of(const SpmvPlan &plan)
 
 /* Adds one job for `count` tasks on one matrix. */
 template <class T, int VECTORS, class Launcher>
-spx_status add_job(Launcher &launcher, task *const *tasks, int count, unsigned *counters)
+spx_status add_job(Launcher &launcher, task *const *tasks, int count, unsigned *counters,
+                   const T *woven = nullptr)
 {
     const SpmvPlan &plan = plan_of(tasks[0]);
     Job<T, VECTORS> job{*plan.slices,
@@ -401,6 +411,8 @@ spx_status add_job(Launcher &launcher, task *const *tasks, int count, unsigned *
                         static_cast<uint8_t>(warp_slices_of(plan))};
 
     std::transform(tasks, tasks + count, job.vectors, Vector<T>::of);
+    if (woven)
+        job.vectors[0].x = woven;
     return launcher.add(job, blocks_of(plan));
 }
 
@@ -435,15 +447,24 @@ spx_status launch_typed(context *context, task **tasks, size_t count)
 {
     GroupLauncher<slices_kernel<T, Stored, 1, JOBS>> singles(context, THREADS, true);
     GroupLauncher<slices_kernel<T, Stored, FUSED_VECTORS<T>, 2>> fused(context, THREADS, true);
+    GroupLauncher<slices_kernel<T, Stored, FUSED_VECTORS<T>, 2, true>> woven(context, THREADS, true);
 
     for (size_t t = 0; t < count;) {
-        const int vectors = take_pass(tasks + t, count - t, FUSED_VECTORS<T>);
+        auto *room = static_cast<T *>(tasks[t]->room);
+        const int waiting = take_pass(tasks + t, count - t, FUSED_VECTORS<T>),
+                  vectors = room && waiting < LEAST_WOVEN ? 1 : waiting;
         unsigned *counters = counters_of(context, tasks, t);
 
-        SPX_TRY((vectors > 1 ? add_job<T, FUSED_VECTORS<T>>(fused, tasks + t, vectors, counters)
-                             : add_job<T, 1>(singles, tasks + t, 1, counters)));
+        if (room && vectors > 1) {
+            SPX_TRY((Weave<T, FUSED_VECTORS<T>>::launch_on(context, room, tasks + t, vectors)));
+            SPX_TRY((add_job<T, FUSED_VECTORS<T>>(woven, tasks + t, vectors, counters, room)));
+        } else {
+            SPX_TRY((vectors > 1 ? add_job<T, FUSED_VECTORS<T>>(fused, tasks + t, vectors, counters)
+                                 : add_job<T, 1>(singles, tasks + t, 1, counters)));
+        }
         t += vectors;
     }
+    SPX_TRY(woven.flush());
     SPX_TRY(fused.flush());
     return singles.flush();
 }
@@ -454,6 +475,8 @@ spx_status slices_prepare(context *context, task *task)
 {
     const SliceLayout &layout = *plan_of(task).slices;
 
+    if (layout.suits_weaving && task->fusion_key && !task->is_frugal)
+        SPX_TRY(take_room_to_weave(context, task));
     if (!layout.has_pieces)
         return SPX_OK;
     SPX_TRY(context_scratch(context, layout.block_tiles, spx_dtype_size(dtype_wide(task->dtype)),

@@ -75,6 +75,7 @@ struct SliceLayout {
     uint8_t lanes_log2;
     bool has_quads;
     bool has_pieces;
+    bool suits_weaving;
     bool is_mostly_diagonal; /* so `counts` is seldom needed */
 };
 

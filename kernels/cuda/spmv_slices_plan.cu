@@ -1,6 +1,8 @@
 /* Building the slices: measure each one, scan the sizes, and fill in. A warp takes a slice. */
 #include "kernels/cuda/spmv_slices.cuh"
 
+#include "kernels/cuda/scatter.cuh"
+
 extern "C" {
 #include "kernels/primitives.h"
 }
@@ -12,6 +14,8 @@ constexpr int THREADS = 256;
 constexpr int64_t CHIP_THREADS = 1 << 18; /* fixed, since the layout decides the bits of a result */
 constexpr int NEAR_SPAN = 1 << 16;
 constexpr int MOST_STEPS = 127; /* which LaneCounts holds */
+
+constexpr int64_t LEAST_WOVEN_ENTRIES = 200000, WOVEN_READS = 6; /* of each element of x */
 
 /* What a slice takes of each array. They are scanned as one, slice within part. */
 enum Part { VALUES, INDICES, BLOCK_TILES, WARP_TILES, SPLIT_ROWS, DIAGONAL_SLICES, PARTS };
@@ -136,8 +140,8 @@ __device__ int walk_diagonals(const Planner &planner, const Lane &lane, Visit vi
     if (lane.lanes > 1 || __any_sync(ALL_LANES, lane.length > WARP))
         return 0;
 
-    const int longest = lane_at_quarter(lane.length, true, 4),
-              steps = __shfl_sync(ALL_LANES, lane.length, longest);
+    const int steps = -warp_min(-lane.length),
+              longest = 31 - __clz(__ballot_sync(ALL_LANES, lane.length == steps));
     int taken = 0;
 
     for (int step = 0; step < steps; step++) {
@@ -358,9 +362,17 @@ __global__ void __launch_bounds__(THREADS)
         staged[p] = values[first + p];
     __syncwarp();
     packed += slice.values_at();
-    if (!slice.diagonals())
-        walk_entries<Word>(planner, lane, slice,
-                           [&](const Placing &placing) { packed[placing.value] = value_at(placing.entry); });
+    if (!slice.diagonals()) {
+        int own = 0;
+
+        walk_entries<Word>(planner, lane, slice, [&](const Placing &placing) {
+            packed[placing.value] = value_at(placing.entry);
+            own++;
+        });
+        /* Lanes that have no entry left read the padding. */
+        if (const int end = warp_total(own); end + lane_index() < ceil_div(end, QUAD) * QUAD)
+            packed[end + lane_index()] = Word{};
+    }
     for (int step = 0; step < slice.diagonals(); step++)
         packed[step * WARP + lane_index()] =
             has_lane(diagonals[step].lanes) ? value_at(lane.begin++) : Word{};
@@ -428,6 +440,8 @@ spx_status build_slices(context *context, plan *plan, void *owner, void *payload
     layout.has_quads = a.rows << layout.lanes_log2 > CHIP_THREADS;
     planner.limits = choose_limits(a, layout.lanes_log2);
     SPX_TRY(measure(context, plan, planner, totals));
+    if (!layout.has_quads && a.nnz >= LEAST_WOVEN_ENTRIES && a.nnz >= WOVEN_READS * a.cols)
+        SPX_TRY(find_scatter(context, a, &layout.suits_weaving));
 
     layout.sliced_entries = totals[VALUES];
     layout.has_pieces = totals[SPLIT_ROWS] > 0;

@@ -2,6 +2,7 @@
  * which aligns them all. */
 #include "kernels/cuda/tiles.cuh"
 
+#include "kernels/cuda/scatter.cuh"
 #include "kernels/cuda/warp.cuh"
 
 extern "C" {
@@ -15,7 +16,6 @@ constexpr int WINDOW_BITS = 9, WINDOW = 1 << WINDOW_BITS;
 constexpr int CHIP_SEGMENTS = 16384,
               FINE_SEGMENTS = 40000; /* fixed, since they decide the bits of a result */
 constexpr int64_t MOST_FINE_ENTRIES = 1000000;
-constexpr int NEAR_COLUMNS = 2, SAMPLES = 1024;
 
 /* One scan counts both: tiles in the low half, and parts in the high one. */
 constexpr int64_t ONE_PART = int64_t{1} << 32;
@@ -110,36 +110,6 @@ __global__ void __launch_bounds__(WINDOW) place_segments(Cutting cutting, const 
                         cut.way_bits, min(cutting.rows - row, int64_t{cutting.unit_rows}), row,
                         cut.parts ? first_part + k / TILE_SEGMENTS + 1 : 0);
     }
-}
-
-/* Counts the sampled entries that have one nearly above them. */
-__global__ void __launch_bounds__(SAMPLES)
-    sample_nearness(const int64_t *offsets, const int32_t *columns, int64_t rows, int *out)
-{
-    const int64_t p = offsets[rows] * threadIdx.x / SAMPLES, column = columns[p];
-    const int64_t row =
-        ThreadSearch::first_true(int64_t{0}, rows, [&](int64_t i) { return offsets[i + 1] > p; });
-    const int64_t end = offsets[row];
-    const int64_t above = ThreadSearch::first_true(offsets[max(row - 1, int64_t{0})], end, [&](int64_t q) {
-        return columns[q] >= column - NEAR_COLUMNS;
-    });
-    const int near = __syncthreads_count(above < end && columns[above] <= column + NEAR_COLUMNS);
-
-    if (threadIdx.x == 0)
-        *out = near;
-}
-
-spx_status find_scatter(context *context, const pattern &a, bool *is_scattered)
-{
-    int *counter, near;
-
-    if (a.nnz == 0)
-        return SPX_OK;
-    SPX_TRY(SCRATCH(context, counter, 1));
-    SPX_TRY(launch<sample_nearness>(context, {1, SAMPLES}, a.offsets, a.columns, a.rows, counter));
-    SPX_TRY(context_copy_host(context, &near, counter, sizeof near));
-    *is_scattered = near < SAMPLES / 4;
-    return SPX_OK;
 }
 
 /* A small pattern gets short segments, so that they fill the chip. A large one keeps its usual rows whole, so

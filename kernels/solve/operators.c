@@ -104,6 +104,7 @@ spx_status operators_prepare(struct context *context, const struct task *task, s
                                  .dtype = k->dtype,
                                  .kernel = context->backend->kernel(&operators->request, SPX_SPARSE, false),
                                  .operands = {{&operators->vector}, {.matrix = a}, {&operators->vector}},
+                                 .is_frugal = true,
                                  .cost_bytes = matrix_bytes(a)};
         SPX_TRY(product->kernel->prepare(context, product));
     }

@@ -128,6 +128,21 @@ def test_a_stencil_keeps_its_bits_in_company(spx, daemon, rng):
     check_among_others(spx, daemon, spx.put(a), vectors, alone)
 
 
+@pytest.mark.parametrize(
+    ("name", "distinct"), [("f32", 5), ("f64", 100_000), ("c64", 100_000), ("c128", 100_000), ("bf16", 100_000)]
+)
+def test_woven_vectors_change_no_bits(spx, daemon, rng, name, distinct):
+    """A graph with hubs of every size, and a band of plain diagonals."""
+    shape, count = (90_001, 70_001), 1_500_000
+    rows = np.concatenate([(80_000 * rng.random(count) ** 4).astype(int), np.repeat(np.arange(80_000, shape[0]), 3)])
+    cols = np.concatenate([rng.integers(0, shape[1], count), (np.arange(10_001)[:, None] + [0, 1, 50]).ravel()])
+    pattern = Csr.from_scipy(sparse.coo_array((np.ones(len(rows)), (rows, cols)), shape))
+    a = spx.put(pattern.with_values(rng.choice(random_values(rng, distinct, TYPES[name]), pattern.nnz)))
+    vectors = random_values(rng, (11, shape[1]), TYPES[name])
+    vectors[3, 0] = np.nan
+    check_among_others(spx, daemon, a, vectors, [spx.get(spx.make("spmv", a, x)) for x in vectors])
+
+
 @every_pattern
 @pytest.mark.parametrize("distinct", [5, 100_000])
 def test_repeats_and_company_change_no_bits(spx, daemon, rng, entries, distinct):
