@@ -134,6 +134,33 @@ __global__ void __launch_bounds__(THREADS)
                                         static_cast<uint16_t>(cell % windows)};
 }
 
+constexpr int REORDERED = 8; /* by a thread */
+
+/* An entry moves only within its band, which stays in L2 while blocks go in order. */
+template <class Word>
+__global__ void __launch_bounds__(THREADS)
+    reorder_kernel(Word *__restrict__ out, const Word *__restrict__ in, const int32_t *order, int64_t count)
+{
+    const int64_t first = int64_t{blockIdx.x} * THREADS * REORDERED;
+    Word own[REORDERED];
+
+#pragma unroll
+    for (int k = 0; k < REORDERED; k++)
+        own[k] = in[stream_in(order + min(first + k * THREADS + threadIdx.x, count - 1))];
+#pragma unroll
+    for (int k = 0; k < REORDERED; k++)
+        if (const int64_t p = first + k * THREADS + threadIdx.x; p < count)
+            __stcs(out + p, own[k]);
+}
+
+template <class Word>
+spx_status reorder(context *context, void *out, const void *in, const int32_t *order, int64_t count)
+{
+    return launch<reorder_kernel<Word>>(context, {ceil_div(count, THREADS * REORDERED), THREADS},
+                                        static_cast<Word *>(out), static_cast<const Word *>(in), order,
+                                        count);
+}
+
 spx_status count_slots(context *context, const pattern &a, Planner &planner, int64_t *slots)
 {
     SPX_TRY(SCRATCH(context, planner.rows, a.nnz));
@@ -175,8 +202,7 @@ spx_status fill(context *context, const Planner &planner, const SweepLayout &lay
                                  indices_32(layout.order)}));
     SPX_TRY(
         launch<stride_kernel>(context, grid_over(cells + 1, THREADS), layout, sorted, nnz, planner.windows));
-    return gather_elements(context, layout.keys, planner.places, indices_32(layout.order), nnz,
-                           sizeof(SweepKey));
+    return reorder<uint32_t>(context, layout.keys, planner.places, layout.order, nnz);
 }
 
 /* Leaves the layout without bands if sweeps do not pay. */
@@ -218,7 +244,10 @@ spx_status sweeps_plan(context *context, const matrix &a, const SweepLayout **ou
 
 spx_status sweeps_pack(context *context, plan *plan, const pattern &a, SpmvPlan &out)
 {
-    SPX_TRY(plan_allocate(context, plan, a.nnz, out.values.size_bytes, &out.packed));
-    return gather_elements(context, out.packed, out.values.data, indices_32(out.sweeps->order), a.nnz,
-                           out.values.size_bytes);
+    constexpr decltype(&reorder<Code>) by_size[] = {reorder<Code>, reorder<uint16_t>, reorder<uint32_t>,
+                                                    reorder<uint2>};
+    const size_t size = out.values.size_bytes;
+
+    SPX_TRY(plan_allocate(context, plan, a.nnz, size, &out.packed));
+    return by_size[__builtin_ctzll(size)](context, out.packed, out.values.data, out.sweeps->order, a.nnz);
 }
