@@ -13,13 +13,14 @@ from itertools import product
 from pathlib import Path
 
 TOOLS = ["memcheck", "initcheck", "racecheck"]
+OPTIONS = {"racecheck": "--kernel-name-exclude kns=cusparse"}  # its SpMV draws warnings of its own
 CASES = ["ops-cuda:", *(f"daemon-cuda:{case}" for case in ("grouping", "spgemm", "solves"))]
 
 
 def sanitize(tool: str, case: str, folder: Path) -> bool:
     suite, name = case.split(":")
     log, began = folder / f"{tool}-{suite}-{name}.log", time.monotonic()
-    wrapper = f"compute-sanitizer --tool {tool} --error-exitcode 99 --print-limit 20"
+    wrapper = f"compute-sanitizer --tool {tool} --error-exitcode 99 --print-limit 20 {OPTIONS.get(tool, '')}"
     environment = {**os.environ, "SPX_TEST_WRAPPER": wrapper, **({"CK_RUN_CASE": name} if name else {})}
     with log.open("w") as output:
         command = [sys.executable, str(Path(__file__).with_name("run.py")), "test", suite]

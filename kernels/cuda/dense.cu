@@ -180,8 +180,10 @@ __global__ void __launch_bounds__(SIFT_THREADS) sift_tiles(const Sifting<T> job)
         return;
 
     const int kept = Sieve<T>::sift(job, tile, [&](int rank, int place, T value) {
-        stage.values()[rank & (SET_ASIDE - 1)] = value;
-        stage.places(SET_ASIDE)[rank & (SET_ASIDE - 1)] = place;
+        if (rank < SET_ASIDE) {
+            stage.values()[rank] = value;
+            stage.places(SET_ASIDE)[rank] = place;
+        }
     });
     if (lane_index() == 0)
         job.ranks[tile] = kept;

@@ -27,17 +27,18 @@ struct Dictionary {
     }
 
     /* Finds or adds a key, and gives -1 if it cannot. */
-    __device__ int place_of(Key key, volatile Key *known)
+    __device__ int place_of(Key key, Key *known)
     {
         const unsigned home = key * 0x9e3779b97f4a7c15ULL >> 56;
 
         for (int probe = 0; probe < PLACES && key != FREE; probe++) {
             const int place = (home + probe) % PLACES;
-            Key found = known[place];
+            Key found = static_cast<volatile Key &>(known[place]);
 
             if (found == FREE) {
                 found = atomicCAS(&keys[place], FREE, key);
-                known[place] = found = found == FREE ? key : found;
+                found = found == FREE ? key : found;
+                atomicExch(&known[place], found);
             }
             if (found == key)
                 return place;

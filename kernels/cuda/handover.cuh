@@ -87,7 +87,7 @@ struct Handover {
             asm volatile("st.relaxed.gpu.global.f64 [%0], %1;" ::"l"(to), "d"(x));
     }
 
-    /* Shared memory, by its own 32-bit addresses. */
+    /* Shared memory, by its own 32-bit addresses. Only an exchange shows racecheck that the race is meant. */
     STEP real load_part(unsigned from)
     {
         return *static_cast<const volatile real *>(__cvta_shared_to_generic(from));
@@ -95,7 +95,12 @@ struct Handover {
 
     STEP void store_part(unsigned to, real x)
     {
-        *static_cast<volatile real *>(__cvta_shared_to_generic(to)) = x;
+        if constexpr (sizeof(real) == 4)
+            asm volatile("{ .reg .b32 old; atom.relaxed.cta.shared.exch.b32 old, [%0], %1; }" ::"r"(to),
+                         "f"(x));
+        else
+            asm volatile("{ .reg .b64 old; atom.relaxed.cta.shared.exch.b64 old, [%0], %1; }" ::"r"(to),
+                         "d"(x));
     }
 
     STEP real *part_of(const T *address, int index)

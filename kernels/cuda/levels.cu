@@ -142,7 +142,7 @@ __global__ void __launch_bounds__(THREADS, blocks_that_fit(2, THREADS))
         const unsigned before = done;
         done = settle(done, rank == row.count, mates, needed, level);
         if (has_lane(done & ~before)) {
-            static_cast<volatile int32_t *>(near)[threadIdx.x] = level;
+            atomicExch(&near[threadIdx.x], level);
             static_cast<volatile int32_t *>(job.levels)[turn] = level;
         }
         has_moved &= rank < row.count;
