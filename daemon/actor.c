@@ -182,6 +182,7 @@ spx_status actor_create(const struct actor_settings *settings, struct actor **ou
     actor->device = (struct device){.backend = settings->backend,
                                     .index = settings->index,
                                     .ordinal = settings->ordinal,
+                                    .patience_ns = settings->patience_ns,
                                     .wake = bring_news,
                                     .wake_argument = &actor->doorbell};
     actor->housekeeping = (struct session){.tenant = &actor->house, .is_housekeeping = true};

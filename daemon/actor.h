@@ -26,6 +26,7 @@ struct actor_settings {
     const struct backend *backend;
     int index, ordinal;
     struct memory_policy memory;
+    int64_t patience_ns;
     bool may_poll;
     struct doorbell *front_end;
 };

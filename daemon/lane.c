@@ -33,6 +33,7 @@ static void *serve(void *argument)
         const int64_t start_ns = clock_ns();
 
         tally_add(&lane->edges, !job->vtable->is_host_work);
+        context.alarm = NULL;
         context.account = job->session->account;
         context.backend->range_begin(job->vtable->op_name(job));
         lane->must_retry = !job_try(job, &context);

@@ -184,6 +184,7 @@ static spx_status start_actors(struct server *server)
                                              d,
                                              settings->devices.count ? settings->devices.ordinals[d] : d,
                                              settings->memory,
+                                             (int64_t)settings->stall_timeout_s * NS_PER_S / 2,
                                              server->spare_cores > 0,
                                              &server->doorbell};
 

@@ -105,7 +105,8 @@ spx_status context_check(const struct context *context)
 /* Polls at first, since most waits are short, then naps for a small part of the time waited. */
 spx_status context_wait(struct context *context)
 {
-    const int64_t start_ns = clock_ns();
+    const int64_t start_ns = clock_ns(), patience_ns = context->alarm ? context->device->patience_ns : 0;
+    bool is_overdue = false;
     uint64_t fence;
 
     SPX_TRY(context->backend->fence(context->stream, &fence));
@@ -117,10 +118,15 @@ spx_status context_wait(struct context *context)
             continue;
         }
         SPX_TRY(context->backend->check(context->stream));
-        if (context->alarm && context_check(context) != SPX_OK)
+        is_overdue = patience_ns > 0 && waited_ns > patience_ns;
+        if (is_overdue || (context->alarm && context_check(context) != SPX_OK))
             *context->alarm = true;
         nanosleep(&(struct timespec){.tv_nsec = SPX_MIN_OF(waited_ns / 32, NS_PER_MS)}, NULL);
     }
+    if (is_overdue)
+        return spx_fail(SPX_ERR_LIMIT,
+                        "a kernel was stopped after %g s, which is half of the daemon's stall-timeout",
+                        (double)patience_ns / NS_PER_S);
     return SPX_OK;
 }
 

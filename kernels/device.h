@@ -10,6 +10,7 @@ struct device {
     int ordinal; /* among the backend's */
     char name[128];
     size_t memory_bytes; /* free when it was opened */
+    int64_t patience_ns; /* a kernel that can be stopped is, after so long; 0: never */
     void *state;         /* the backend's */
     struct allocator allocator;
     size_t plan_bytes;                               /* atomic */

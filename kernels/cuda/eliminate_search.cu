@@ -28,6 +28,8 @@ class Row
     /* The groups end with the row's last dependency, which is mostly the last to be ready. */
     __device__ void eliminate(int split)
     {
+        if (length_ > STAGED_ENTRIES)
+            vigil_.look();
         for (int first = (split - 1) % GROUP + 1 - GROUP; first < split && !vigil_.has_given_up();
              first += GROUP) {
             subtract_group(first);

@@ -5,6 +5,7 @@ import struct
 import time
 
 import numpy as np
+import pytest
 import scipy.sparse as sp
 from daemons import TIMEOUT_S, Daemon
 
@@ -112,6 +113,17 @@ def test_a_long_solve_is_no_stall_and_sigterm_cancels_it(offline, backend):
             daemon.process.terminate()
             assert "cancelled" in solver.communicate(timeout=TIMEOUT_S)[1]
         assert daemon.process.wait(TIMEOUT_S) == 0
+
+
+def test_a_long_factorisation_fails_alone(offline, backend):
+    if backend == "cpu":
+        pytest.skip("on the CPU, computing is progress")
+    full = sp.csr_array(np.ones((5000, 5000), np.float32) + 5000 * np.eye(5000, dtype=np.float32))
+    with Daemon(offline.folder, backend, "--stall-timeout", "2"):
+        offline.run("put", "kept", EYE, "--volatile")
+        sp.save_npz(offline.folder / "full.npz", full, compressed=False)
+        assert "stall-timeout" in offline.fail("ilu0", "full.npz", "-o", "factor.npz")
+        assert [item["name"] for item in offline.report("ls")] == ["kept"]
 
 
 def test_a_file_is_as_documented_and_one_of_a_newer_format_is_left_alone(offline, start_daemon):
