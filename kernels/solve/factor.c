@@ -48,9 +48,25 @@ static spx_status pattern_mirror(struct context *context, struct pattern *a, con
     return pattern_plan(context, a, PATTERN_MIRROR, &type, out);
 }
 
+static spx_status take_lower_root(struct context *context, struct pattern *a, const struct matrix *factor,
+                                  struct matrix **out)
+{
+    const struct mirror *mirror;
+    struct triangle whole;
+    const int32_t *rows;
+
+    SPX_TRY(pattern_mirror(context, a, &mirror));
+    SPX_TRY(pattern_triangle(context, mirror->whole, false, &whole, NULL));
+    SPX_TRY(pattern_rows(context, mirror->lower, &rows));
+    SPX_TRY(matrix_create(context, mirror->lower, factor->dtype, NULL, out));
+    return RUN_TYPED_STEP(context, take_cholesky, factor->dtype, mirror->lower->nnz, .out = (*out)->values,
+                          .rows = rows, .lower = pattern_csr(mirror->lower), .factor = factor->values,
+                          .whole = whole);
+}
+
 /* The rows before a missing diagonal entry are still worked on, since one of them may fail first. */
-static spx_status eliminate(struct context *context, struct elimination job, int64_t system_rows,
-                            struct matrix **out)
+static spx_status eliminate(struct context *context, struct pattern *a, struct elimination job,
+                            struct factoring how, struct matrix **out)
 {
     struct pattern_survey survey;
     int64_t flaw;
@@ -63,9 +79,11 @@ static spx_status eliminate(struct context *context, struct elimination job, int
     job.out = (*out)->values;
     if (job.rows > 0)
         SPX_TRY(context->backend->solving->eliminate(context, &job));
+    if (how.gives_root && !survey.flaw)
+        SPX_TRY(take_lower_root(context, a, *out, out));
     SPX_TRY(context_copy_host(context, &flaw, job.flaw, sizeof flaw));
     SPX_TRY(context_check(context));
-    return check_flaw(flaw ? flaw : survey.flaw, system_rows, true);
+    return check_flaw(flaw ? flaw : survey.flaw, how.system_rows, true);
 }
 
 static spx_status take_diagonal(struct context *context, const struct matrix *a, double shift,
@@ -92,7 +110,7 @@ spx_status factor_matrix(struct context *context, struct matrix *a, struct facto
         job.sources = mirror->sources;
         job.is_hermitian = true;
     }
-    return eliminate(context, job, how.system_rows, out);
+    return eliminate(context, a->pattern, job, how, out);
 }
 
 struct wanted_factor {
@@ -120,22 +138,6 @@ spx_status matrix_factor(struct context *context, struct matrix *a, spx_precond 
     return SPX_OK;
 }
 
-static spx_status take_lower_root(struct context *context, struct pattern *a, const struct matrix *factor,
-                                  struct matrix **out)
-{
-    const struct mirror *mirror;
-    struct triangle whole;
-    const int32_t *rows;
-
-    SPX_TRY(pattern_mirror(context, a, &mirror));
-    SPX_TRY(pattern_triangle(context, mirror->whole, false, &whole, NULL));
-    SPX_TRY(pattern_rows(context, mirror->lower, &rows));
-    SPX_TRY(matrix_create(context, mirror->lower, factor->dtype, NULL, out));
-    return RUN_TYPED_STEP(context, take_cholesky, factor->dtype, mirror->lower->nnz, .out = (*out)->values,
-                          .rows = rows, .lower = pattern_csr(mirror->lower), .factor = factor->values,
-                          .whole = whole);
-}
-
 static spx_status run_factor(struct context *context, struct task *task)
 {
     const struct request *request = task->request;
@@ -144,9 +146,8 @@ static spx_status run_factor(struct context *context, struct task *task)
                                                      : request->precond;
     struct matrix *a = task->operands[1].matrix, *factor;
 
-    SPX_TRY(factor_matrix(context, a, (struct factoring){kind, request->shift}, &factor));
-    if (request->op == OP_IC0)
-        SPX_TRY(take_lower_root(context, a->pattern, factor, &factor));
+    SPX_TRY(factor_matrix(
+        context, a, (struct factoring){kind, request->shift, .gives_root = request->op == OP_IC0}, &factor));
     task_set_matrix(task, 0, factor);
     return SPX_OK;
 }

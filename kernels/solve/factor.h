@@ -7,6 +7,7 @@ struct factoring {
     spx_precond kind;
     double shift;
     int64_t system_rows; /* for messages, where the matrix is a batch's systems along one diagonal */
+    bool gives_root;     /* IC(0)'s L, in place of the combined factor */
 };
 
 spx_status factor_matrix(struct context *context, struct matrix *a, struct factoring how,
