@@ -8,6 +8,7 @@ namespace
 
 constexpr int THREADS = 256;
 constexpr int FEW_SIDES = 8; /* with more, a warp has too few rows, and more warps beat longer batches */
+constexpr int64_t WIDE_LEVEL_ROWS = 2048; /* so loads in flight count for more than a level's delay */
 
 template <class T>
 struct Job {
@@ -21,9 +22,10 @@ struct Job {
     Tickets tickets;
 };
 
-/* Has AT_ONCE entries in hand. The batches end with the nearest entry, which is mostly the last to be ready.
+/* Has AT_ONCE entries in hand, for SIDES right-hand sides. The batches end with the nearest entry, which is
+ * mostly the last to be ready.
  */
-template <class T, int AT_ONCE>
+template <class T, int AT_ONCE, int SIDES>
 class Solver
 {
     using V = Value<T>;
@@ -34,8 +36,10 @@ class Solver
         : job_(job), row_(job.part, turn), index_(static_cast<int32_t>(triangle_turn(&job.part, turn))),
           x_(job.x + side * job.count_stride),
           first_(row_.count - max(ceil_div(row_.count, AT_ONCE), 1) * AT_ONCE),
-          rest_(job.b[side * job.count_stride + index_ * job.row_stride])
+          gap_(SIDES > 1 && side + (1 << job.width_log2) < job.count ? job.count_stride << job.width_log2 : 0)
     {
+        for (int s = 0; s < SIDES; s++)
+            rest_[s] = job.b[side * job.count_stride + s * gap_ + index_ * job.row_stride];
     }
 
     /* For a whole warp. A lane never waits by itself, since it may depend on another. */
@@ -51,8 +55,9 @@ class Solver
             if (has_moved) {
                 subtract();
                 if ((is_done = (first_ += AT_ONCE) == row_.count))
-                    H::store(x_ + index_ * job_.row_stride,
-                             H::fit(job_.pivots ? divisor.divide(rest_) : T{rest_}));
+                    for (int s = 0; s < SIDES; s++)
+                        H::store(x_ + s * gap_ + index_ * job_.row_stride,
+                                 H::fit(job_.pivots ? divisor.divide(rest_[s]) : T{rest_[s]}));
                 has_moved = !is_done;
             }
         }
@@ -63,11 +68,12 @@ class Solver
     {
 #pragma unroll
         for (int k = 0; k < AT_ONCE; k++) {
-            values_[k] = known_[k] = T{};
+            values_[k] = T{};
+            for (T &x : known_[k])
+                x = V::choose(first_ + k >= 0, H::pending(), T{});
             if (first_ + k >= 0) {
                 columns_[k] = job_.part.csr.columns[row_.position(first_ + k)];
                 values_[k] = job_.values[row_.position(first_ + k)];
-                known_[k] = H::pending();
             }
         }
     }
@@ -79,11 +85,13 @@ class Solver
 
 #pragma unroll
         for (int k = 0; k < AT_ONCE; k++)
-            if (H::is_pending(known_[k]))
-                known_[k] = H::load(x_ + columns_[k] * job_.row_stride);
+            for (int s = 0; s < SIDES; s++)
+                if (H::is_pending(known_[k][s]))
+                    known_[k][s] = H::load(x_ + s * gap_ + columns_[k] * job_.row_stride);
 #pragma unroll
         for (int k = 0; k < AT_ONCE; k++)
-            is_pending |= H::is_pending(known_[k]);
+            for (const T &x : known_[k])
+                is_pending |= H::is_pending(x);
         return !is_pending;
     }
 
@@ -91,7 +99,8 @@ class Solver
     {
 #pragma unroll
         for (int k = 0; k < AT_ONCE; k++)
-            rest_ = V::multiply_add(-values_[k], known_[k], rest_);
+            for (int s = 0; s < SIDES; s++)
+                rest_[s] = V::multiply_add(-values_[k], known_[k][s], rest_[s]);
     }
 
     const Job<T> &job_;
@@ -99,21 +108,22 @@ class Solver
     const int32_t index_;
     T *const x_;
     int first_;
-    T rest_, values_[AT_ONCE], known_[AT_ONCE];
+    const int64_t gap_; /* from one of its sides to the next */
+    T rest_[SIDES], values_[AT_ONCE], known_[AT_ONCE][SIDES];
     int32_t columns_[AT_ONCE];
 };
 
-template <class T, int AT_ONCE>
+template <class T, int AT_ONCE, int SIDES = 1>
 __global__ void __launch_bounds__(THREADS, sizeof(T) == 16 ? 1
                                            : AT_ONCE > 4   ? 3
                                                          : 4) wide_kernel(const __grid_constant__ Job<T> job)
 {
     job.tickets.take([&](unsigned ticket) {
         const int64_t position = (int64_t{ticket / job.panels} * THREADS + threadIdx.x) >> job.width_log2;
-        const int64_t side =
-            (int64_t{ticket % job.panels} << job.width_log2) + (threadIdx.x & ((1 << job.width_log2) - 1));
+        const int64_t side = (int64_t{ticket % job.panels} * SIDES << job.width_log2) +
+                             (threadIdx.x & ((1 << job.width_log2) - 1));
 
-        Solver<T, AT_ONCE>(job, job.order[min(position, job.part.rows - 1)], min(side, job.count - 1))
+        Solver<T, AT_ONCE, SIDES>(job, job.order[min(position, job.part.rows - 1)], min(side, job.count - 1))
             .solve(position >= job.part.rows || side >= job.count);
     });
 }
@@ -122,7 +132,8 @@ template <class T>
 spx_status launch_wide(context *context, const substitution &given)
 {
     const auto &order = *static_cast<const LevelOrder *>(given.plan);
-    const int width_log2 = bits_under(std::min<int64_t>(given.count, WARP));
+    const bool takes_pairs = given.count > FEW_SIDES && given.triangle.rows >= WIDE_LEVEL_ROWS * order.depth;
+    const int width_log2 = bits_under(std::min<int64_t>(given.count, WARP)) - takes_pairs;
     const int64_t panels = ceil_div(given.count, WARP);
     const Job<T> job{given.triangle,
                      order.turns,
@@ -139,6 +150,8 @@ spx_status launch_wide(context *context, const substitution &given)
                       static_cast<unsigned>(ceil_div(given.triangle.rows << width_log2, THREADS) * panels)}};
     const Grid grid{job.tickets.blocks(context, order.depth), THREADS};
 
+    if (takes_pairs)
+        return launch<wide_kernel<T, 4, 2>>(context, grid, job);
     return given.count > FEW_SIDES ? launch<wide_kernel<T, 4>>(context, grid, job)
                                    : launch<wide_kernel<T, 8>>(context, grid, job);
 }

@@ -21,6 +21,7 @@ from systems import (
     over_systems,
     split,
     triangle,
+    with_dominant_diagonal,
 )
 from wire import Failure
 
@@ -70,6 +71,16 @@ def test_many_right_hand_sides(spx, rng, case):
     for turn, (width, order) in enumerate(layouts if case.name in SMALL else layouts[2::3] + layouts[-2:-1]):
         options = rng.choice([options for options in TRIANGLES if not options["unit"]])
         check_spsv(spx, resident, a, Dense(case.random(rng, n, width), order), options, in_place=turn % 3 == 2)
+
+
+@pytest.mark.parametrize("type", FULL_TYPES)
+def test_many_right_hand_sides_on_wide_levels(spx, rng, type):
+    n, count = 15_001, 60_000
+    rows, cols = rng.integers(5000, n, count), rng.integers(0, 5000, count)
+    a = with_dominant_diagonal(sparse.csr_array((rng.random(count), (rows, cols)), (n, n)), rng, TYPES[type])
+    resident = spx.put(a)
+    for width, order in zip((9, 20, 32, 50), itertools.cycle(ORDERS)):
+        check_spsv(spx, resident, a, Dense(random_values(rng, (n, width), TYPES[type]), order), {})
 
 
 @pytest.mark.parametrize("type", FULL_TYPES)
