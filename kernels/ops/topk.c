@@ -28,7 +28,7 @@ static spx_status top_pattern(struct context *context, const struct pattern *in,
 
     SPX_TRY(pattern_create(context, in->rows, in->cols, out));
     if (in->rows == 1) {
-        SPX_TRY(RUN_STEP(context, dense_offsets, 2, .out = (*out)->offsets, .length = kept));
+        SPX_TRY(RUN_STEP(context, dense_offsets, 2, .out = (*out)->offsets, .length = kept, .parts = 1));
     } else {
         SPX_TRY(RUN_STEP(context, limit_lengths, in->rows, .out = (*out)->offsets, .offsets = in->offsets,
                          .k = k));
@@ -115,13 +115,50 @@ static spx_status row_major_values(struct context *context, const struct operand
     return reorder_dense(context, &copy, a);
 }
 
-static spx_status even_offsets(struct context *context, int64_t rows, int64_t length, const int64_t **out)
+static spx_status even_offsets(struct context *context, int64_t rows, int64_t length, int64_t parts,
+                               const int64_t **out)
 {
-    struct dense_offsets_step step = {.length = length};
+    struct dense_offsets_step step = {.length = length, .parts = parts};
 
-    SPX_TRY(SCRATCH(context, step.out, rows + 1));
+    SPX_TRY(SCRATCH(context, step.out, rows * parts + 1));
     *out = step.out;
-    return run_step(context, STEP_dense_offsets, SPX_F64, &step, rows + 1);
+    return run_step(context, STEP_dense_offsets, SPX_F64, &step, rows * parts + 1);
+}
+
+/* Gives the k largest of each of so many parts of every row. */
+static spx_status find_in_parts(struct context *context, struct top_positions *top, int64_t parts)
+{
+    struct top_positions of_parts = *top;
+
+    of_parts.rows *= parts;
+    SPX_TRY(even_offsets(context, top->rows, top->count / top->rows, parts, &of_parts.offsets));
+    SPX_TRY(even_offsets(context, of_parts.rows, top->k, 1, &of_parts.out_offsets));
+    SPX_TRY(find_top(context, &of_parts, of_parts.rows * top->k));
+    top->out = of_parts.out;
+    return SPX_OK;
+}
+
+/* A few long rows would keep as few blocks or threads busy, so their parts hold heats first. */
+static spx_status find_dense_top(struct context *context, struct top_positions *top)
+{
+    enum { FEW_ROWS = 64, PART_ELEMENTS = 4096, LEAST_PARTS = 16, ELEMENTS_A_WINNER = 16 };
+    const int64_t parts = top->count / top->rows / SPX_MAX_OF(PART_ELEMENTS, ELEMENTS_A_WINNER * top->k);
+    struct top_positions heats = *top, final = *top;
+    void *winners;
+
+    if (top->rows > FEW_ROWS || parts < LEAST_PARTS)
+        return find_in_parts(context, top, 1);
+    heats.largest_first = false;
+    final.count = top->rows * parts * top->k;
+    SPX_TRY(find_in_parts(context, &heats, parts));
+    SPX_TRY(context_scratch(context, final.count, top->ranked.size, &winners));
+    SPX_TRY(gather_elements(context, winners, top->ranked.values, indices_64(heats.out), final.count,
+                            top->ranked.size));
+    final.ranked.values = winners;
+    SPX_TRY(find_in_parts(context, &final, 1));
+    SPX_TRY(SCRATCH(context, top->out, top->rows * top->k));
+    return gather_elements(context, top->out, heats.out, indices_64(final.out), top->rows * top->k,
+                           sizeof *top->out);
 }
 
 static spx_status gather_dense(struct context *context, struct top_entries *entries, int64_t cols)
@@ -129,10 +166,8 @@ static spx_status gather_dense(struct context *context, struct top_entries *entr
     struct top_positions *top = &entries->top;
     const int64_t kept = top->rows * top->k;
 
-    SPX_TRY(even_offsets(context, top->rows, cols, &top->offsets));
-    SPX_TRY(even_offsets(context, top->rows, top->k, &top->out_offsets));
     top->largest_first = top->k <= context->backend->primitives->most_ranked;
-    SPX_TRY(find_top(context, top, kept));
+    SPX_TRY(find_dense_top(context, top));
     if (top->k > 1 && !top->largest_first)
         SPX_TRY(put_largest_first(context, top, cols));
     if (entries->out_columns.data)

@@ -58,12 +58,12 @@ STEP void limit_lengths(const struct limit_lengths_step *s, int64_t i)
 /* The offsets of rows that are equally long. */
 struct dense_offsets_step {
     int64_t *out;
-    int64_t length;
+    int64_t length, parts; /* of each row */
 };
 
 STEP void dense_offsets(const struct dense_offsets_step *s, int64_t i)
 {
-    s->out[i] = i * s->length;
+    s->out[i] = i * s->length / s->parts;
 }
 
 /* Keys that rise as the values fall. */

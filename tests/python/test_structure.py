@@ -140,6 +140,18 @@ def test_dense_topk(spx, rng, name):
         spx.check(wanted, "topk", None, resident, k=length)
 
 
+@pytest.mark.parametrize("name", REAL_TYPES)
+@pytest.mark.parametrize("shape", [(300_007,), (3, 70_001)], ids=str)
+def test_topk_of_a_few_long_rows(spx, rng, name, shape):
+    distinct = random_values(rng, shape, TYPES[name])
+    for values in distinct, with_ties(distinct):
+        resident, best = spx.put(values), np.lexsort(ranking(values))
+        for k in 1, 10, 500:
+            columns = spx.put(garbage(best[..., :k].shape, TYPES["i64"]))
+            spx.check(np.take_along_axis(values, best[..., :k], -1), "topk", columns, resident, k=k)
+            assert_result(spx.get(columns), best[..., :k], f"the indices of topk, k = {k}")
+
+
 @over_cases()
 def test_triangles(spx, rng, case):
     a, resident = case.matrix, case.upload(spx)
