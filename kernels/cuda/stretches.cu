@@ -12,7 +12,7 @@ constexpr int THREADS = 256;
 constexpr int ENOUGH_STRETCHES = 8192; /* to fill the chip; smaller patterns get shorter stretches */
 constexpr int LEAST_STRETCH_ENTRIES = 64;
 constexpr int LEAST_PART_ENTRIES = 128; /* below this, a second warp costs more than it saves */
-constexpr int LONGEST_ROW_FRACTION = 4; /* of a stretch of many rows, where one team works alone on each */
+constexpr int LONGEST_ROW_FRACTION = 2; /* of a stretch of many rows, where one team works alone on each */
 
 /* One scan counts both: stretches in the low half, and slots in the high one. */
 constexpr int64_t ONE_SLOT = int64_t{1} << 32;
