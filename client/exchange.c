@@ -204,16 +204,21 @@ spx_status client_await(spx_client *client, uint64_t sequence, int timeout_ms)
                   until_ns = timeout_ms < 0 ? FOR_EVER : start_ns + timeout_ms * NS_PER_MS;
     int64_t check_ns = client->config.is_interrupted ? start_ns + INTERRUPT_PERIOD_NS : FOR_EVER;
 
+    int64_t heard_ns = start_ns; /* while replies flow, sleeping would cost the daemon a wake-up for each */
+    uint64_t heard = client->answered;
+
     for (pump(client, false); client->answered < sequence; pump(client, false)) {
         const int64_t now_ns = clock_ns();
 
+        heard_ns = client->answered > heard ? now_ns : heard_ns;
+        heard = client->answered;
         SPX_TRY(check_unbroken(client));
         if (now_ns >= until_ns && prepare_to_give_up(client, sequence))
             return spx_fail(SPX_ERR_AGAIN, "the daemon has not answered yet");
         if (now_ns >= check_ns) {
             SPX_TRY(check_interrupt(client));
             check_ns = clock_ns() + INTERRUPT_PERIOD_NS;
-        } else if (now_ns >= until_ns || (now_ns - start_ns < POLL_NS && may_poll(client) && poll_pays())) {
+        } else if (now_ns >= until_ns || (now_ns - heard_ns < POLL_NS && may_poll(client) && poll_pays())) {
             poll_once(client, now_ns - start_ns);
         } else {
             sleep_until(client, SPX_MIN_OF(until_ns, check_ns));

@@ -14,6 +14,7 @@
 #define SLOW_YIELD_NS (500 * NS_PER_US) /* and this one a thread that does not yield */
 #define TIME_SLICE_NS (4 * NS_PER_MS)
 #define FORGIVEN_NS (200 * NS_PER_MS)
+#define LOOK_EVERY_NS (500 * NS_PER_US)
 enum { PENALTY = 32 }; /* so slow yields take at most one part in so many of a thread's time */
 
 static _Thread_local int64_t shares_core_until_ns, penalty_ends_ns;
@@ -36,13 +37,6 @@ void poll_pause(int64_t waited_ns)
     if (lost_ns > SLOW_YIELD_NS)
         penalty_ends_ns =
             SPX_MAX_OF(penalty_ends_ns, start_ns) + PENALTY * SPX_MIN_OF(lost_ns, TIME_SLICE_NS);
-}
-
-bool poll_pays(void)
-{
-    if (penalty_ends_ns && penalty_ends_ns < clock_ns())
-        penalty_ends_ns = 0;
-    return !penalty_ends_ns || penalty_ends_ns - clock_ns() < FORGIVEN_NS;
 }
 
 /* Reads the first line that starts with `prefix`, without its newline. */
@@ -87,4 +81,35 @@ int usable_cores(void)
         cores = quota < cores ? quota : cores;
     }
     return (int)cores;
+}
+
+/* Linux counts the threads that could run at this moment, before the slash. */
+static bool has_idle_cores(void)
+{
+    static _Thread_local int cores;
+    char line[128];
+
+    cores = cores ? cores : usable_cores();
+    if (!read_line("/proc/loadavg", "", line, sizeof line))
+        return false;
+    line[strcspn(line, "/")] = '\0';
+
+    const char *runnable = strrchr(line, ' ');
+    return runnable && 2 * strtol(runnable, NULL, 10) <= cores;
+}
+
+bool poll_pays(void)
+{
+    static _Thread_local int64_t next_look_ns;
+
+    if (!penalty_ends_ns)
+        return true;
+
+    const int64_t now_ns = clock_ns();
+    if (penalty_ends_ns - now_ns >= FORGIVEN_NS && now_ns >= next_look_ns) {
+        next_look_ns = now_ns + LOOK_EVERY_NS;
+        penalty_ends_ns = has_idle_cores() ? 0 : penalty_ends_ns;
+    }
+    penalty_ends_ns = penalty_ends_ns < now_ns ? 0 : penalty_ends_ns;
+    return penalty_ends_ns - now_ns < FORGIVEN_NS;
 }

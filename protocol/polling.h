@@ -30,8 +30,9 @@ static inline void cpu_relax(void)
  * polls would keep out the very thread that it waits for, so this soon starts to yield. */
 void poll_pause(int64_t waited_ns);
 
-/* False for a while after this thread's yields have lost it the core to a busy process. A thread that sleeps
- * gets the core back as soon as it is woken; one that yields waits out the other's whole time slice. */
+/* False for a while after this thread's yields have lost it the core to a busy process, or until half the
+ * cores are idle. A thread that sleeps gets the core back as soon as it is woken; one that yields waits out
+ * the other's whole time slice. */
 bool poll_pays(void);
 
 /* The cores that this process may use, after its affinity and its cgroup's quota. */
