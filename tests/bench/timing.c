@@ -63,7 +63,7 @@ static spx_status time_singles(const struct timed *timed, double budget_s, doubl
 
 spx_status time_calls(const struct timed *timed, double budget_s, double hopeless_s, struct timing *out)
 {
-    double batches[BATCHES];
+    double batches[BATCHES + 1];
 
 #ifdef _OPENMP
     /* The threads that made the inputs would spin on every core for the first milliseconds. */
@@ -72,12 +72,15 @@ spx_status time_calls(const struct timed *timed, double budget_s, double hopeles
     SPX_TRY(time_singles(timed, budget_s, &out->latency_s));
     out->pipelined_s = out->latency_s;
 
-    const double calls = fmin(budget_s / BATCHES / out->latency_s, timed->max_batch ? timed->max_batch : 1e6);
-
-    if (calls < 2 || out->latency_s > hopeless_s)
+    if (budget_s < 2 * out->latency_s || out->latency_s > hopeless_s)
         return SPX_OK;
-    for (int i = 0; i < BATCHES; i++)
-        SPX_TRY(time_batch(timed, (int)calls, &batches[i]));
-    out->pipelined_s = median_of(batches, BATCHES);
+
+    /* Each batch is sized by the one before, since a pipelined call is much quicker than a lone one. */
+    for (int i = 0; i <= BATCHES; i++) {
+        const double calls = fmax(budget_s / BATCHES / (i ? batches[i - 1] : 2 * out->latency_s), 2);
+
+        SPX_TRY(time_batch(timed, (int)fmin(calls, timed->max_batch ? timed->max_batch : 1e6), &batches[i]));
+    }
+    out->pipelined_s = median_of(batches + 1, BATCHES);
     return SPX_OK;
 }

@@ -29,6 +29,10 @@ def peer_sddmm(A: Any, X: Any, Y: Any, sparse: Any) -> Any:
 
 
 def peer_prune(A: Any) -> Any:
+    if hasattr(A, "get"):  # CuPy's eliminate_zeros also drops negative values
+        coo = A.tocoo()
+        kept = abs(coo.data) > 0.5
+        return type(A)((coo.data[kept], (coo.row[kept], coo.col[kept])), A.shape)
     pruned = A.copy()
     pruned.data[abs(pruned.data) <= 0.5] = 0
     pruned.eliminate_zeros()
@@ -113,7 +117,7 @@ SCIPYS_TYPES: dict[str, Call | tuple[Call, Call]] = {
     "gmres": lambda S, x, linalg: linalg.gmres(S, x, rtol=0, maxiter=1)[0],
 }
 ONLY_F64: dict[str, Call | tuple[Call, Call]] = {
-    "minres": lambda S, x, linalg: linalg.minres(S, x, **STEPS)[0],
+    "minres": lambda S, x, linalg: linalg.minres(S, x, maxiter=10)[0],
     "cg with ic0": (
         lambda S, x: spx.linalg.cg(S, x, rtol=1e-11, M=spx.linalg.ic0(S))[0],
         lambda S, x, linalg, sparse: linalg.cg(S, x, rtol=1e-11, M=sparse.diags(1 / S.diagonal()))[0],

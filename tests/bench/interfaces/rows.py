@@ -123,8 +123,8 @@ def difference(result: Any, expected: Any, tolerance: float) -> str:
         if result.shape == () and result == expected.astype(result.dtype):
             return ""
     a, b = result.astype(np.complex128), expected.astype(np.complex128)
-    if not sp.issparse(a) and not sp.issparse(b):
-        a, b = a.squeeze(), b.squeeze()
+    if not sp.issparse(a) or not sp.issparse(b):
+        a, b = ((x.toarray() if sp.issparse(x) else x).squeeze() for x in (a, b))
     if a.shape != b.shape:
         return f"WRONG: the shape is {a.shape}, and not {b.shape}"
     error, size = (np.linalg.norm(x.data if sp.issparse(x) else x) for x in (a - b, b))
