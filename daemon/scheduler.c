@@ -71,8 +71,14 @@ static void charge(struct scheduler *scheduler, const struct job *job, int64_t t
 
     if (!job->vtable->is_chore)
         tally_add(&scheduler->tally.ops[job->request.op].device_ns, time_ns);
-    share_charge(&session->tenant->share, &scheduler->most_used_ns, time_ns);
-    share_charge(&session->share, &session->tenant->most_used_ns, time_ns);
+    share_charge(&session->tenant->share, time_ns);
+    share_charge(&session->share, time_ns);
+}
+
+static void give_turn(struct scheduler *scheduler, struct session *session)
+{
+    share_take_turn(&session->tenant->share, &scheduler->front_ns);
+    share_take_turn(&session->share, &session->tenant->front_ns);
 }
 
 static void count_job(struct scheduler *scheduler, const struct job *job, int64_t start_ns, int64_t end_ns)
@@ -351,6 +357,7 @@ static void launch_batch(struct scheduler *scheduler, struct session *leader)
         continue;
     if (batch->task_count == 0)
         return;
+    give_turn(scheduler, leader);
     batch->is_in_streak = extend_streak(scheduler, batch);
     track_launch(track);
     tally_add(&scheduler->jobs_launched, (int64_t)batch->task_count);
@@ -365,6 +372,7 @@ static void grant_lane(struct scheduler *scheduler, struct session *session)
 
     job->plans_seen = plans_finished(scheduler);
     session->is_on_lane = true;
+    give_turn(scheduler, session);
     lane_grant(lane_for(scheduler, job), job);
 }
 

@@ -21,7 +21,7 @@ struct scheduler {
     struct session *waiting;  /* those with queued jobs */
     struct session *backlog;  /* and those of them that are set aside for now */
     struct mailbox *finished;
-    int64_t most_used_ns; /* by any tenant */
+    int64_t front_ns; /* of the tenants */
     struct streak streak;
     uint64_t groups, turns;
     uint64_t jobs_launched, launches; /* atomic, for reports */

@@ -14,7 +14,7 @@ struct share {
 struct tenant {
     alignas(CACHE_LINE) struct account *account;
     struct share share;
-    int64_t most_used_ns;              /* by any of its sessions */
+    int64_t front_ns;                  /* of its sessions */
     uint64_t lane_waiters, counted_in; /* its sessions that wait for a lane, in this turn of the scheduler */
 };
 
@@ -32,14 +32,21 @@ struct session {
     struct session *prev, *next; /* among those with a queue */
 };
 
-/* Nobody falls further behind than this, so an idle spell cannot be saved up and spent on starving others. */
+/* Nobody lags the front by more, so an idle spell cannot be saved up and spent on starving others. */
 #define MOST_CREDIT_NS (100 * NS_PER_MS)
 
-static inline void share_charge(struct share *share, int64_t *most_used_ns, int64_t time_ns)
+/* The front is the most that anyone had used when given a turn. It does not move when a turn ends, or a long
+ * turn would wipe out the credit of those who waited through it. */
+static inline void share_take_turn(struct share *share, int64_t *front_ns)
 {
-    share->used_ns = SPX_MAX_OF(share->used_ns, *most_used_ns - MOST_CREDIT_NS) + time_ns;
+    share->used_ns = SPX_MAX_OF(share->used_ns, *front_ns - MOST_CREDIT_NS);
+    *front_ns = SPX_MAX_OF(*front_ns, share->used_ns);
+}
+
+static inline void share_charge(struct share *share, int64_t time_ns)
+{
+    share->used_ns += time_ns;
     tally_add(&share->total_ns, time_ns);
-    *most_used_ns = SPX_MAX_OF(*most_used_ns, share->used_ns);
 }
 
 /* Users are served fairly first, and then each user's connections. */
