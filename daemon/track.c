@@ -72,7 +72,7 @@ void track_launch(struct track *track)
     batch->launch_ns = clock_ns();
     batch->fence = 0;
     backend->range_begin(op_table[batch->tasks[0]->request->op].name);
-    backend->submit(track->context.stream, queue_work, batch);
+    backend->submit(track->context.stream, queue_work, batch, batch->cost_bytes);
     note_failure(batch, backend->fence(track->context.stream, &batch->fence));
     backend->range_end();
     if (__atomic_load_n(&batch->status, __ATOMIC_RELAXED) == SPX_OK)

@@ -41,8 +41,9 @@ struct backend {
 
     spx_status (*stream_create)(struct device *device, enum stream_kind kind, struct stream **out);
     void (*stream_destroy)(struct stream *stream); /* waits for its work */
-    /* Has `queue_work` called where work may be queued on the stream, without waiting for that work. */
-    void (*submit)(struct stream *stream, void (*queue_work)(void *), void *argument);
+    /* Has `queue_work` called where work may be queued on the stream, without waiting for that work
+     * unless `cost_bytes` shows it to be as brief as a launch. */
+    void (*submit)(struct stream *stream, void (*queue_work)(void *), void *argument, size_t cost_bytes);
     /* Fences are rising numbers. The stream stores each in its counter on reaching it, unless it fails. */
     spx_status (*fence)(struct stream *stream, uint64_t *out);
     const uint64_t *(*fence_counter)(const struct stream *stream);

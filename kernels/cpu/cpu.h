@@ -8,7 +8,7 @@ size_t available_memory_bytes(void);
 
 spx_status cpu_stream_create(struct device *device, enum stream_kind kind, struct stream **out);
 void cpu_stream_destroy(struct stream *stream);
-void cpu_submit(struct stream *stream, void (*work)(void *), void *argument);
+void cpu_submit(struct stream *stream, void (*work)(void *), void *argument, size_t cost_bytes);
 spx_status cpu_fence(struct stream *stream, uint64_t *out);
 const uint64_t *cpu_fence_counter(const struct stream *stream);
 spx_status cpu_check(struct stream *stream);

@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { QUEUE_LENGTH = 64 }; /* more than the actor has in flight */
+enum { QUEUE_LENGTH = 64 };      /* more than the actor has in flight */
+enum { BRIEF_BYTES = 256 << 10 }; /* work that is done sooner than the worker could be woken and answer */
 
 struct stream {
     struct device *device;
@@ -78,9 +79,15 @@ void cpu_stream_destroy(struct stream *stream)
     free(stream);
 }
 
-void cpu_submit(struct stream *stream, void (*work)(void *), void *argument)
+void cpu_submit(struct stream *stream, void (*work)(void *), void *argument, size_t cost_bytes)
 {
-    assert(stream->submitted - __atomic_load_n(&stream->finished, __ATOMIC_ACQUIRE) < QUEUE_LENGTH);
+    const uint64_t queued = stream->submitted - __atomic_load_n(&stream->finished, __ATOMIC_ACQUIRE);
+
+    assert(queued < QUEUE_LENGTH);
+    if (queued == 0 && cost_bytes <= BRIEF_BYTES) {
+        work(argument);
+        return;
+    }
     pthread_mutex_lock(&stream->lock);
     stream->queue[stream->submitted++ % QUEUE_LENGTH] = (struct call){work, argument};
     pthread_mutex_unlock(&stream->lock);

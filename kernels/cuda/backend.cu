@@ -155,7 +155,7 @@ static spx_status pin(device *device, void *host, size_t size, void **device_add
     return SPX_OK;
 }
 
-static void submit(stream *, void (*queue_work)(void *), void *argument)
+static void submit(stream *, void (*queue_work)(void *), void *argument, size_t)
 {
     queue_work(argument);
 }
