@@ -7,6 +7,8 @@
 #include <string.h>
 
 enum { MAX_SCAN_PARTS = 64 };
+/* A transpose that outgrows the cache fetches the places that it will write, so many entries ahead. */
+enum { CACHED_ENTRIES = 1 << 19, AHEAD = 16 };
 
 static int64_t sum_range(const int64_t *items, int64_t first, int64_t end)
 {
@@ -79,11 +81,19 @@ static void place_entries(const struct pattern *pattern, int64_t first, int64_t 
 {
     const int64_t *offsets = pattern->offsets;
     const int32_t *columns = pattern->columns;
+    const int64_t fetches_end = pattern->nnz > CACHED_ENTRIES ? end - 2 * (int64_t)AHEAD : 0;
 
     for (int64_t p = first, i = row_holding(offsets, 0, pattern->rows - 1, p); p < end; i++)
         for (const int64_t row_end = SPX_MIN_OF(offsets[i + 1], end); p < row_end; p++) {
             const int64_t place = cursors[columns[p]]++;
 
+            if (p < fetches_end) {
+                const int64_t later = cursors[columns[p + AHEAD]];
+
+                __builtin_prefetch(&cursors[columns[p + 2 * (int64_t)AHEAD]]);
+                __builtin_prefetch(&rows[later], 1);
+                __builtin_prefetch((char *)order.data + later * index_size(order), 1);
+            }
             rows[place] = (int32_t)i;
             set_index(order, place, p);
         }

@@ -71,6 +71,7 @@ static inline void multiply_band(const struct band *band)
 
     if (band->spmm->b.col_stride == 1) {
         j = multiply_tiles(band, j, TILE_COLS);
+        j = multiply_tiles(band, j, 16);
         j = multiply_tiles(band, j, 8);
         j = multiply_tiles(band, j, 4);
         j = multiply_tiles(band, j, 3);
