@@ -53,9 +53,9 @@ static inline void multiply_tile(const struct band *band, int64_t j, int n)
         for (int k = 0; across == 1 && k < n; k++)
             store_sum(band, sums[i][k], &c[i * down + k]);
     }
-    for (int k = 0; across != 1 && k < n; k++)
+    for (int k = 0; across != 1 && k < n; k++) /* then `down` is 1 */
         for (int64_t i = 0; i < band->rows; i++)
-            store_sum(band, sums[i][k], &c[i * down + k * across]);
+            store_sum(band, sums[i][k], &c[i + k * across]);
 }
 
 static inline int64_t multiply_tiles(const struct band *band, int64_t j, int n)

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { QUEUE_LENGTH = 64 };      /* more than the actor has in flight */
+enum { QUEUE_LENGTH = 64 };       /* more than the actor has in flight */
 enum { BRIEF_BYTES = 256 << 10 }; /* work that is done sooner than the worker could be woken and answer */
 
 struct stream {
