@@ -285,3 +285,30 @@ spx_status spx_scatter(spx_object *y, spx_object *x, spx_object *indices, spx_fu
     BEGIN(SCATTER, y ? &y : NULL, x, indices);
     return call_submit(&call);
 }
+
+static spx_status submit_ranges(struct call *call, const spx_object *whole, const spx_range *ranges)
+{
+    struct request *request = &call->request;
+
+    if (!ranges)
+        return request_blame(request, fail_null("ranges"));
+    request->meta.ndim = whole ? whole->meta.ndim : 0;
+    for (int axis = 0; axis < request->meta.ndim; axis++) {
+        request->start[axis] = ranges[axis].start;
+        request->meta.shape[axis] = ranges[axis].count;
+        request->step[axis] = ranges[axis].step;
+    }
+    return call_submit(call);
+}
+
+spx_status spx_slice(spx_object **out, spx_object *a, const spx_range *ranges, spx_future *done)
+{
+    BEGIN(SLICE, out, a);
+    return submit_ranges(&call, a, ranges);
+}
+
+spx_status spx_paste(spx_object *y, spx_object *x, const spx_range *ranges, spx_future *done)
+{
+    BEGIN(PASTE, y ? &y : NULL, x);
+    return submit_ranges(&call, y, ranges);
+}

@@ -319,6 +319,9 @@ SPX_API spx_status spx_select(spx_object **out, spx_object *a, spx_object *rows,
 SPX_API spx_status spx_pick(spx_object **out, spx_object *a, spx_object *rows, spx_object *cols,
                             spx_future *done);
 
+/* A range along each of a's axes, of a sparse matrix or a dense array. */
+SPX_API spx_status spx_slice(spx_object **out, spx_object *a, const spx_range *ranges, spx_future *done);
+
 /* Sparse matrices one below the other (SPX_BY_ROW) or side by side (SPX_BY_COL). */
 SPX_API spx_status spx_stack(spx_object **out, spx_object *const *parts, size_t count, spx_axis axis,
                              spx_future *done);
@@ -345,6 +348,9 @@ SPX_API spx_status spx_gather(spx_object **out, spx_object *x, spx_object *indic
 
 /* y[indices[i]] = x[i], likewise. Where an index repeats, the last one wins. */
 SPX_API spx_status spx_scatter(spx_object *y, spx_object *x, spx_object *indices, spx_future *done);
+
+/* Overwrites the part of y that spx_slice would give with x, which broadcasts as in NumPy. */
+SPX_API spx_status spx_paste(spx_object *y, spx_object *x, const spx_range *ranges, spx_future *done);
 
 #ifdef __cplusplus
 }

@@ -85,10 +85,12 @@ const char *job_message(const struct job *job)
     return job->message ? job->message : "the daemon is out of host memory";
 }
 
+/* The ops that take `keep` fail, if at all, before they write. */
 static void poison_outputs(struct job *job, const char *cause)
 {
     for (int slot = 0; slot < MAX_OUTPUTS; slot++)
-        if (job->outputs >> slot & 1 && job->objects[slot]->cause != cause)
+        if (job->outputs >> slot & 1 && job->objects[slot]->cause != cause &&
+            !(job->request.keeps && job->objects[slot]->meta.kind == SPX_DENSE))
             object_poison(job->objects[slot], job->status, cause);
 }
 

@@ -15,7 +15,7 @@ static void describe_dense(const spx_meta *meta, spx_axis axis, struct folding *
 static int fold_for(const struct request *request, bool is_sparse)
 {
     if (request->op == OP_DOT)
-        return FOLD_DOT;
+        return request->is_plain ? FOLD_PLAIN_DOT : FOLD_DOT;
     if (request->reduction == SPX_COUNT && is_sparse)
         return FOLD_LENGTH;
     return request->reduction == SPX_COUNT_NONZERO ? SPX_COUNT : (int)request->reduction;

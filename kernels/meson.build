@@ -43,6 +43,7 @@ kernels_sources = files(
   'ops/topk.c',
   'ops/transfer.c',
   'ops/triangles.c',
+  'ops/window.c',
   'solve/factor.c',
   'solve/iterate.c',
   'solve/operators.c',

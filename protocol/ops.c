@@ -12,6 +12,7 @@
 #define FACTORS (OPTION(ALPHA) | OPTION(BETA))
 #define TRANSPOSES (OPTION(TRANS_A) | OPTION(TRANS_B))
 #define META (OPTION(DTYPE) | OPTION(SHAPE) | OPTION(ORDER))
+#define RANGES (OPTION(START) | OPTION(STEP) | OPTION(SHAPE))
 #define SPAN (OPTION(REGION_OFFSET) | OPTION(SIZE))
 
 enum {
@@ -134,11 +135,16 @@ const struct op_spec op_table[OP_COUNT] = {
     [OP_AXPBY] = {"axpby", "y = alpha x + beta y",
         {{"y", DENSE_OUT}, {"x", DENSE_IN | ROLE_STREAMED}}, FACTORS, VALUE_TYPES, infer_same},
     [OP_DOT] = {"dot", "out = the sum of conj(x) y",
-        {{"out", DENSE_OUT}, {"x", DENSE_IN | ROLE_STREAMED}, {"y", DENSE_IN | ROLE_STREAMED}}, 0, VALUE_TYPES, infer_dot},
+        {{"out", DENSE_OUT}, {"x", DENSE_IN | ROLE_STREAMED}, {"y", DENSE_IN | ROLE_STREAMED}},
+        OPTION(PLAIN), VALUE_TYPES, infer_dot},
     [OP_GATHER] = {"gather", "out[i] = x[indices[i]]",
         {{"out", DENSE_OUT}, {"x", DENSE_IN}, {"indices", INDEX_IN}}, 0, ALL_TYPES, infer_gather},
     [OP_SCATTER] = {"scatter", "y[indices[i]] = x[i]; the last of equal indices wins",
-        {{"y", DENSE_OUT | ROLE_READ}, {"x", DENSE_IN}, {"indices", INDEX_IN}}, 0, ALL_TYPES, infer_scatter},
+        {{"y", DENSE_OUT | ROLE_READ}, {"x", DENSE_IN}, {"indices", INDEX_IN}}, OPTION(KEEP), ALL_TYPES, infer_scatter},
+    [OP_SLICE] = {"slice", "out = a range of a along each axis",
+        {{"out", ANY_OUT}, {"a", ANY_IN | ROLE_AS_STORED}}, RANGES, ALL_TYPES, infer_slice},
+    [OP_PASTE] = {"paste", "a range of y along each axis = x, broadcast",
+        {{"y", DENSE_OUT | ROLE_READ}, {"x", DENSE_IN}}, RANGES | OPTION(KEEP), ALL_TYPES, infer_paste},
 
     [OP_ASSEMBLE] = {"assemble", "A = the CSR, CSC or COO arrays, validated, sorted and summed",
         {{"A", SPARSE_OUT}, {"row_index", INDEX_IN}, {"col_index", INDEX_IN}, {"values", DENSE_IN}},

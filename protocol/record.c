@@ -51,11 +51,11 @@ static void pack_factor(msgpack_packer *packer, const struct factor *factor)
     }
 }
 
-static void pack_shape(msgpack_packer *packer, const spx_meta *meta)
+static void pack_axes(msgpack_packer *packer, const int64_t *axes, int ndim)
 {
-    msgpack_pack_array(packer, (size_t)meta->ndim);
-    for (int d = 0; d < meta->ndim; d++)
-        msgpack_pack_int64(packer, meta->shape[d]);
+    msgpack_pack_array(packer, (size_t)ndim);
+    for (int d = 0; d < ndim; d++)
+        msgpack_pack_int64(packer, axes[d]);
 }
 
 static void pack_list(msgpack_packer *packer, const struct field *field, const char *source)
@@ -89,7 +89,10 @@ static void pack_field(msgpack_packer *packer, const struct field *field, const 
         pack_factor(packer, value);
         break;
     case FIELD_SHAPE:
-        pack_shape(packer, value);
+        pack_axes(packer, ((const spx_meta *)value)->shape, ((const spx_meta *)value)->ndim);
+        break;
+    case FIELD_AXES:
+        pack_axes(packer, value, SPX_MAX_NDIM);
         break;
     case FIELD_BYTES:
         msgpack_pack_bin(packer, bytes->size);
@@ -148,14 +151,21 @@ static bool unpack_factor(const msgpack_object *object, struct factor *out)
     return unpack_real(object, &out->re);
 }
 
-static bool unpack_shape(const msgpack_object *object, spx_meta *out)
+static bool unpack_axes(const msgpack_object *object, int64_t *out)
 {
     if (object->type != MSGPACK_OBJECT_ARRAY || object->via.array.size > SPX_MAX_NDIM)
         return false;
-    out->ndim = (int)object->via.array.size;
-    for (int d = 0; d < out->ndim; d++)
-        if (!unpack_int(&object->via.array.ptr[d], &out->shape[d]))
+    for (uint32_t d = 0; d < object->via.array.size; d++)
+        if (!unpack_int(&object->via.array.ptr[d], &out[d]))
             return false;
+    return true;
+}
+
+static bool unpack_shape(const msgpack_object *object, spx_meta *out)
+{
+    if (!unpack_axes(object, out->shape))
+        return false;
+    out->ndim = (int)object->via.array.size;
     return true;
 }
 
@@ -208,6 +218,8 @@ static bool unpack_field(const msgpack_object *object, const struct field *field
         return unpack_factor(object, value);
     case FIELD_SHAPE:
         return unpack_shape(object, value);
+    case FIELD_AXES:
+        return unpack_axes(object, value);
     case FIELD_BYTES:
         return unpack_bytes(object, value);
     case FIELD_TEXT:
@@ -227,6 +239,7 @@ static spx_status fail_field(const struct field *field)
         [FIELD_CHOICE] = "one of",
         [FIELD_FACTOR] = "a number, [re, im] or {\"id\": n}",
         [FIELD_SHAPE] = "a list of at most 3 integers",
+        [FIELD_AXES] = "a list of at most 3 integers",
         [FIELD_BYTES] = "a string or binary data",
         [FIELD_TEXT] = "a short string",
         [FIELD_LIST] = "a list of maps",

@@ -12,6 +12,7 @@ enum field_kind {
     FIELD_CHOICE, /* an enum, by name */
     FIELD_FACTOR, /* struct factor */
     FIELD_SHAPE,  /* an spx_meta's ndim and shape */
+    FIELD_AXES,   /* an int64_t for each axis; those left out keep their values */
     FIELD_BYTES,  /* struct bytes */
     FIELD_TEXT,   /* a char array */
     FIELD_LIST,   /* an array of records, with a uint64_t count */

@@ -4,7 +4,8 @@
 
 void request_init(struct request *request, enum op op)
 {
-    *request = (struct request){.alpha.re = 1, .meta.dtype = SPX_F64, .fusion = true, .device = -1};
+    *request = (struct request){
+        .alpha.re = 1, .meta.dtype = SPX_F64, .fusion = true, .step = {1, 1, 1}, .device = -1};
     request->op = op;
 }
 

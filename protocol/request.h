@@ -51,6 +51,8 @@ enum op {
     OP_RESHAPE,
     OP_GATHER,
     OP_SCATTER,
+    OP_SLICE,
+    OP_PASTE,
     OP_SPSV,
     OP_ILU0,
     OP_IC0,
@@ -93,7 +95,7 @@ struct request {
     enum op op;
     uint32_t ids[MAX_OPERANDS]; /* 0 where an operand is left out */
     spx_trans trans_a, trans_b;
-    bool vendor, conjugate, csr_order, is_volatile, has_guess;
+    bool vendor, conjugate, csr_order, is_volatile, has_guess, is_plain, keeps;
     struct factor alpha, beta;
     int64_t deadline_us;
 
@@ -106,6 +108,7 @@ struct request {
     bool ring, fusion;
     double p, q, threshold;
     int64_t k, count, base;
+    int64_t start[SPX_MAX_NDIM], step[SPX_MAX_NDIM];
     int64_t offset, region_offset, size;
     int64_t version, device, target;
     struct bytes data, name;

@@ -112,6 +112,12 @@ typedef struct spx_meta {
     int64_t shape[SPX_MAX_NDIM];
 } spx_meta;
 
+/* The places start, start + step and so on, along one axis. The step may be negative. With a step of 0 and a
+ * count of 1, a dense array loses the axis. */
+typedef struct spx_range {
+    int64_t start, count, step;
+} spx_range;
+
 /* A dense array in the caller's memory, without gaps. */
 typedef struct spx_dense {
     spx_dtype dtype;

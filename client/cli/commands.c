@@ -56,6 +56,7 @@ const struct command command_table[] = {
     {"select", OP_SELECT, run_select,
         {{"A", FORM_SPARSE}, {"R", FORM_INDICES, FLAG_ROWS}, {"C", FORM_INDICES, FLAG_COLS}}, OUT},
     {"pick", OP_PICK, run_pick, {{"A", FORM_SPARSE}, {"ROWS", FORM_INDICES}, {"COLS", FORM_INDICES}}, OUT},
+    {"slice", OP_SLICE, run_slice, {{"A"}}, OUT, .required = FLAG(AT)},
     {"stack", OP_STACK, run_stack, {{"A", FORM_SPARSE}, {"B", FORM_SPARSE}}, OUT | FLAG(AXIS), .repeats = true},
     {"values", OP_VALUES, run_values, {{"A", FORM_SPARSE}}, OUT | FLAG(CSC),
         .summary = "out = the stored values of A, in CSR or CSC order"},
@@ -71,6 +72,7 @@ const struct command command_table[] = {
     {"norm", OP_REDUCE, run_norm, {{"X", FORM_ELEMENTS}}, OUT, .summary = "out = the 2-norm of all elements of X"},
     {"gather", OP_GATHER, run_gather, {{"X", FORM_ARRAY}, {"INDICES", FORM_INDICES}}, OUT},
     {"scatter", OP_SCATTER, run_scatter, {{"Y", FORM_ARRAY}, {"X", FORM_ARRAY}, {"INDICES", FORM_INDICES}}, OUT},
+    {"paste", OP_PASTE, run_paste, {{"Y", FORM_ARRAY}, {"X", FORM_ARRAY}}, OUT, .required = FLAG(AT)},
 
     {"put", OP_PUBLISH, run_put, {{"FILE"}}, FLAG(VOLATILE) | FLAG(SHARE), .words = {FLAG_NAME},
         .summary = "publishes a snapshot of FILE, which any command then takes as @NAME"},

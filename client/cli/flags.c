@@ -53,6 +53,7 @@ const struct flag_spec flag_table[FLAGS] = {
     [FLAG_VENDOR] = {"--vendor", NULL, "on a GPU, call cuSPARSE"},
     [FLAG_ROWS] = {"--rows", "R", "a vector, for the rows", SYNTAX_TEXT},
     [FLAG_COLS] = {"--cols", "C", "a vector, for the columns", SYNTAX_TEXT},
+    [FLAG_AT] = {"--at", "RANGES", "an index or a range for each axis, as in Python: 10:20,::2", SYNTAX_TEXT},
     [FLAG_K] = {"-k", "K", "the k of the formula", SYNTAX_INTEGER, .letter = 'k'},
     [FLAG_P] = {"-p", "P", "the exponent, clip's lower bound, or what to compare with", SYNTAX_REAL, .letter = 'p'},
     [FLAG_Q] = {"-q", "Q", "clip's upper bound", SYNTAX_REAL, .letter = 'q'},

@@ -40,6 +40,7 @@ enum flag {
     FLAG_VENDOR,
     FLAG_ROWS,
     FLAG_COLS,
+    FLAG_AT,
     FLAG_K,
     FLAG_P,
     FLAG_Q,

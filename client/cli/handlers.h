@@ -28,6 +28,9 @@ run_fn run_prune, run_topk, run_select, run_pick, run_stack, run_values, run_set
 run_fn run_reshape, run_gather, run_scatter;
 check_fn check_convert;
 
+/* run_slice.c */
+run_fn run_slice, run_paste;
+
 /* run_generate.c */
 run_fn run_fill, run_gen;
 check_fn check_gen;

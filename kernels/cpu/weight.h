@@ -12,6 +12,7 @@ static inline int64_t step_weight(enum step step)
     case STEP_pack_marked:
         return WORD_BITS / 2;
     case STEP_copy_long_ranges:
+    case STEP_copy_window:
     case STEP_move_rows:
     case STEP_spread_rows:
     case STEP_swap_order:

@@ -103,7 +103,7 @@ struct Folds : Value<T> {
 #pragma unroll
             for (int k = 0; k < LOADS; k++) {
                 xs[k] = p + k * step < end ? x[p + k * step] : T{};
-                ys[k] = p + k * step < end && HOW == FOLD_DOT ? y[p + k * step] : T{};
+                ys[k] = p + k * step < end && fold_is_dot(HOW) ? y[p + k * step] : T{};
             }
 #pragma unroll
             for (int k = 0; k < LOADS; k++)
@@ -118,7 +118,7 @@ struct Folds : Value<T> {
         const auto *x = static_cast<const T *>(problem.x), *y = static_cast<const T *>(problem.y);
         fold sum = fold_start(problem.how);
 
-#define ADD_RUN(how) add_run<how, how == FOLD_DOT ? LOADS / 2 : LOADS>(&sum, x, y, first, end, step)
+#define ADD_RUN(how) add_run<how, how >= FOLD_DOT ? LOADS / 2 : LOADS>(&sum, x, y, first, end, step)
         WITH_FOLD(problem.how, ADD_RUN)
         return sum;
     }

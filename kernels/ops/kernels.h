@@ -12,3 +12,4 @@ extern const struct kernel to_sparse_kernel, prune_kernel, sparse_topk_kernel, d
 extern const struct kernel triangle_kernel, split_lu_kernel, diagonal_kernel;
 extern const struct kernel spsv_kernel, factor_kernel, solve_kernel;
 extern const struct kernel select_kernel, pick_kernel, stack_kernel, gather_kernel, scatter_kernel;
+extern const struct kernel window_kernel, sparse_slice_kernel;

@@ -40,6 +40,8 @@ static const struct { const struct kernel *dense, *sparse; } table[OP_COUNT] = {
     [OP_STACK] = {NULL, &stack_kernel},
     [OP_GATHER] = {&gather_kernel},
     [OP_SCATTER] = {&scatter_kernel},
+    [OP_SLICE] = {&window_kernel, &sparse_slice_kernel},
+    [OP_PASTE] = {&window_kernel},
     [OP_COPY] = {&share_contents_kernel, &share_contents_kernel},
     [OP_RESHAPE] = {&share_contents_kernel},
 };

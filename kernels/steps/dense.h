@@ -111,6 +111,43 @@ STEP void move_rows(const struct move_rows_step *s, int64_t item)
         move_strided_span(s, item);
 }
 
+struct window_axis {
+    int64_t extent, in_whole, in_part; /* and its two strides, in elements */
+};
+
+/* Copies a strided window of `whole` to `part`, or back. A team takes a span of the first axis, and
+ * neighbouring teams the same span of neighbouring lines. */
+struct copy_window_step {
+    void *part, *whole;
+    struct window_axis axes[3];
+    int64_t origin, span;
+    bool pastes;
+    size_t size;
+};
+
+STEP void copy_window(const struct copy_window_step *s, int64_t item)
+{
+    const struct window_axis *a = s->axes;
+    const int64_t rest = team_of(item) / a[1].extent, j = team_of(item) - rest * a[1].extent;
+    const int64_t piece = rest / a[2].extent, k = rest - piece * a[2].extent;
+    const int64_t first = piece * s->span,
+                  count = first + s->span < a[0].extent ? s->span : a[0].extent - first;
+    const int64_t in_part = first * a[0].in_part + j * a[1].in_part + k * a[2].in_part;
+    const int64_t in_whole = s->origin + first * a[0].in_whole + j * a[1].in_whole + k * a[2].in_whole;
+    void *to = s->pastes ? s->whole : s->part;
+    const void *from = s->pastes ? s->part : s->whole;
+    const int64_t i = s->pastes ? in_whole : in_part, p = s->pastes ? in_part : in_whole;
+    const int64_t to_stride = s->pastes ? a[0].in_whole : a[0].in_part;
+    const int64_t from_stride = s->pastes ? a[0].in_part : a[0].in_whole;
+    const size_t size = s->size;
+
+    if (to_stride == 1 && from_stride == 1)
+        team_copy(item, to, i, from, p, count, size);
+    else
+        for (int64_t n = member_of(item); n < count; n += TEAM)
+            move_element(to, i + n * to_stride, from, p + n * from_stride, size);
+}
+
 /* Of winners that start as zeros. */
 struct find_winners_step {
     int64_t *winners;

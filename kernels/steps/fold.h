@@ -5,7 +5,7 @@
 #include "kernels/steps/map.h"
 
 /* An spx_reduction, or one of these. SPX_COUNT counts what is not zero, and FOLD_LENGTH everything. */
-enum { FOLD_DOT = SPX_COUNT_NONZERO + 1, FOLD_LENGTH };
+enum { FOLD_DOT = SPX_COUNT_NONZERO + 1, FOLD_PLAIN_DOT, FOLD_LENGTH };
 
 /* Calls body(how) with a constant, so that each loop is compiled for one kind of fold. */
 #define FOLD_CASE(constant, body)                                                                            \
@@ -22,6 +22,7 @@ enum { FOLD_DOT = SPX_COUNT_NONZERO + 1, FOLD_LENGTH };
         FOLD_CASE(SPX_NORM2, body)                                                                           \
         FOLD_CASE(SPX_NORM_INF, body)                                                                        \
         FOLD_CASE(FOLD_DOT, body)                                                                            \
+        FOLD_CASE(FOLD_PLAIN_DOT, body)                                                                      \
     default:                                                                                                 \
         break;                                                                                               \
     }
@@ -49,6 +50,11 @@ struct folding {
 STEP bool fold_is_extreme(int how)
 {
     return how == SPX_MAX || how == SPX_MIN || how == SPX_NORM_INF;
+}
+
+STEP bool fold_is_dot(int how)
+{
+    return how == FOLD_DOT || how == FOLD_PLAIN_DOT;
 }
 
 STEP double larger_or_nan(double a, double b)

@@ -18,8 +18,8 @@ STEP void fold_add(int how, struct fold *fold, wide x, wide y)
 {
     const double re = real_part(x), im = imag_part(x);
 
-    if (how == FOLD_DOT) {
-        fold_products(fold, x, y);
+    if (fold_is_dot(how)) {
+        fold_products(fold, how == FOLD_DOT ? x : conjugate(x), y);
     } else if (how == SPX_SUM) {
         fold->main += re;
         if (IS_COMPLEX)
@@ -51,7 +51,7 @@ STEP void fold_store(const struct folding *folding, int64_t line, struct fold fo
         result = 0;
     if (how == SPX_COUNT || how == FOLD_LENGTH)
         ((int64_t *)folding->out)[line] = how == SPX_COUNT ? (int64_t)result : length;
-    else if (IS_COMPLEX && how != SPX_SUM && how != FOLD_DOT)
+    else if (IS_COMPLEX && how != SPX_SUM && !fold_is_dot(how))
         ((real *)folding->out)[line] = (real)result;
     else
         ((value *)folding->out)[line] = round_once(result, fold.second);

@@ -39,6 +39,17 @@ STEP void shift_indices(const struct shift_indices_step *s, int64_t i)
     set_index(s->out, i, index_or_position(s->in, i) + s->shift);
 }
 
+/* out[i] = first + i * step */
+struct space_indices_step {
+    struct indices out;
+    int64_t first, step;
+};
+
+STEP void space_indices(const struct space_indices_step *s, int64_t i)
+{
+    set_index(s->out, i, s->first + i * s->step);
+}
+
 /* Rising keys, each of which holds a row as (row + base) << shift, with anything in the bits below. */
 struct sorted_keys {
     struct indices keys;

@@ -25,6 +25,7 @@
     X(number_columns, 1) X(mark_numbered, 1) X(renumber_columns, 1) \
     X(triangle_ranges, 1) X(chosen_ranges, 1) X(copy_ranges, 1) X(copy_long_ranges, 1) \
     X(map_ranges, 1) X(find_diagonal, 1) X(pick_entries, 1) \
+    X(sliced_ranges, 1) X(space_indices, 1) X(copy_window, 1) \
     X(add_offsets, 1) X(join_rows, 1) X(spread_rows, 1) X(swap_order, 1) X(move_rows, 1) X(find_winners, 1) \
     X(limit_lengths, 1) X(dense_offsets, 1) X(falling_keys, 1) X(divide_positions, 1) \
     X(spread_indices, 16) X(permute_sets, 1) \

@@ -45,6 +45,27 @@ STEP void chosen_ranges(const struct chosen_ranges_step *s, int64_t i)
     s->out.lengths[i] = s->offsets[row + 1] - s->offsets[row];
 }
 
+/* Of the rows first_row + i * step, the entries with a column in [first_column, end_column). */
+struct sliced_ranges_step {
+    struct ranges out;
+    struct csr in;
+    int64_t first_row, step, first_column, end_column;
+};
+
+STEP void sliced_ranges(const struct sliced_ranges_step *s, int64_t i)
+{
+    const int64_t *offsets = s->in.offsets + s->first_row + i * s->step;
+    const int64_t start = s->first_column
+                              ? column_lower_bound(s->in.columns, offsets[0], offsets[1], s->first_column)
+                              : offsets[0];
+    const bool reaches_end = start == offsets[1] || s->in.columns[offsets[1] - 1] < s->end_column;
+
+    s->out.starts[i] = start;
+    s->out.lengths[i] =
+        (reaches_end ? offsets[1] : column_lower_bound(s->in.columns, start, offsets[1], s->end_column)) -
+        start;
+}
+
 /* The columns of `out` start as each entry's row. */
 struct copy_ranges_step {
     struct entries out, in;

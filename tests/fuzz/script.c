@@ -70,6 +70,8 @@ static void change_option(struct request *request, const struct field *field, in
     } else if (field->kind == FIELD_SHAPE) {
         request->meta.ndim = below(2) ? request->meta.ndim : (int)below(SPX_MAX_NDIM + 1);
         request->meta.shape[below(SPX_MAX_NDIM)] = some_integer(n);
+    } else if (field->kind == FIELD_AXES) {
+        ((int64_t *)value)[below(SPX_MAX_NDIM)] = some_integer(n);
     } else if (field->kind == FIELD_BYTES) {
         indices[below(SPX_COUNT_OF(indices))] = (int32_t)some_integer(n);
         *(struct bytes *)value = (struct bytes){(char *)indices, below(sizeof indices + 1)};

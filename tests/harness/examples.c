@@ -20,6 +20,8 @@ static struct request with_defaults(struct request request)
 {
     request.alpha.re = request.alpha.re == 0 && !request.alpha.id ? 1 : request.alpha.re;
     request.meta.dtype = op_table[request.op].options & OPTION(DTYPE) ? request.meta.dtype : SPX_F64;
+    for (int axis = request.step[0] ? SPX_MAX_NDIM : 0; axis < SPX_MAX_NDIM; axis++)
+        request.step[axis] = 1;
     request.fusion = true;
     request.device = -1;
     return request;
@@ -112,6 +114,11 @@ bool example_get(size_t index, struct stock stock, struct request *out)
         REQUEST(DOT, {OUT, VECTOR, UPDATED}),
         REQUEST(GATHER, {OUT, BLOCK, PLACES}),
         REQUEST(SCATTER, {UPDATED, VECTOR, PLACES}),
+        REQUEST(SLICE, {OUT, MATRIX}, .meta = SHAPED(type, n - 1, n), .start = {1}),
+        REQUEST(SLICE, {OUT, MATRIX}, .meta = SHAPED(type, n, n - 1), .start = {0, 1}),
+        REQUEST(SLICE, {OUT, MATRIX}, .meta = SHAPED(type, n, n / 2), .start = {0, n - 1}, .step = {1, -2}),
+        REQUEST(SLICE, {OUT, BLOCK}, .meta = SHAPED(type, n, 1), .step = {1, 0}),
+        REQUEST(PASTE, {UPDATED, SCALAR}, .meta = SHAPED(type, n / 2), .step = {2}),
 
         REQUEST(ASSEMBLE, {OUT, ROWS, COLUMNS, ENTRIES}, .format = SPX_COO, .meta = SHAPED(type, n, n)),
         REQUEST(ASSEMBLE, {OUT, COLUMNS, ROWS, ENTRIES}, .format = SPX_COO, .meta = SHAPED(type, n, n)),

@@ -336,6 +336,24 @@ const struct op_case op_cases[] = {
     {"elements", OP_SCATTER, {"(h)?", "i32(h)?m"}, .before = "(m)??"},
     {"rows", OP_SCATTER, {"(h 4)?", "i32(h)?m"}, .before = "(m 4)??"},
 
+#define FROM(start, step) {start, ALL_PLACES, step}
+    {"a block", OP_SLICE, {SQUARE}, {"{2 -; 5 6}"}, .ranges = {{0, 2, 2}, {1, 2, 1}}},
+    {"a band", OP_SLICE, {M}, {"{- 3 -}"}, .ranges = {{1, 1, 0}, {0, 3, 1}}},
+    {"backwards", OP_SLICE, {M}, {"{- -; 2 1}"}, .ranges = {{1, 2, -1}, {2, 2, -2}}},
+    {"a column", OP_SLICE, {DENSE}, {"[2 5]"}, .ranges = {{0, 2, 1}, {1, 1, 0}}},
+    {"dense, backwards", OP_SLICE, {"col" DENSE}, {"col[6 4; 3 1]"}, .ranges = {{1, 2, -1}, {2, 2, -2}}},
+    {"past the end", OP_SLICE, {"[1 2 3]"}, .ranges = {{1, 2, 2}}, REFUSED(INDEX, "axis 0 has 3 places")},
+    {"a step that overflows", OP_SLICE, {"[1 2 3]"}, .ranges = {{0, 3, INT64_MIN}}, REFUSED(INDEX, "axis 0 has 3 places")},
+    {"one place twice", OP_SLICE, {"[1 2 3]"}, .ranges = {{0, 2, 0}}, REFUSED(INVALID, "with a step of 0")},
+    {"rows", OP_SLICE, {"A"}, .ranges = {FROM(2, 1), FROM(0, 1)}},
+    {"a block", OP_SLICE, {"A"}, .ranges = {FROM(1, -2), FROM(3, 1)}},
+    {"spaced columns", OP_SLICE, {"A"}, .ranges = {FROM(0, 1), FROM(1, 3)}},
+    {"dense", OP_SLICE, {"(m 4)??"}, .ranges = {FROM(1, 2), FROM(1, 1)}},
+    {"a row spreads", OP_PASTE, {"[7 8]"}, {"[8 2 7; 8 5 7]"}, DENSE, .ranges = {{0, 2, 1}, {2, 2, -2}}},
+    {"an element", OP_PASTE, {"9"}, {"[1 2 3; 4 9 6]"}, DENSE, .ranges = {{1, 1, 0}, {1, 1, 0}}},
+    {"too long", OP_PASTE, {"[7 8]"}, .before = "[1 2 3]", .ranges = {{0, 3, 1}}, REFUSED(SHAPE, "the part of y is")},
+    {"a column", OP_PASTE, {"(m)?"}, .before = "(m 4)??", .ranges = {FROM(0, -1), {2, 1, 0}}},
+
 #define COO .like = "(2 3){}", .format = SPX_COO
 #define CSR .like = "(2 3){}", .format = SPX_CSR
 #define CSC .like = "(2 3){}", .format = SPX_CSC

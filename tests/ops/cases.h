@@ -4,7 +4,7 @@
 #include "protocol/request.h"
 #include "tests/ops/fixture.h"
 
-enum { CASE_INPUTS = 3, CASE_OUTPUTS = 2 };
+enum { CASE_INPUTS = 3, CASE_OUTPUTS = 2, ALL_PLACES = -2 };
 
 /* A case with neither `out` nor `status` is generated: it runs on every sample, against the CPU. */
 struct op_case {
@@ -31,6 +31,7 @@ struct op_case {
     spx_precond precond;
     double p, q, threshold, shift;
     int64_t k;
+    spx_range ranges[SPX_MAX_NDIM]; /* a count of ALL_PLACES takes as many as there are */
     int base;
     bool vendor, conjugate, csr_order, upper, unit;
 };

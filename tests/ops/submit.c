@@ -1,6 +1,8 @@
 /* From a case to its call into libspx. */
 #include "tests/ops/cases.h"
 
+#include <stdlib.h>
+
 static const spx_scalar *factor(const char *text, const struct operands *operands, spx_scalar *room)
 {
     if (!text)
@@ -15,11 +17,28 @@ static const spx_scalar *factor(const char *text, const struct operands *operand
     return room;
 }
 
+/* With ALL_PLACES, a negative step starts that far from the end. */
+static const spx_range *ranges_in(const struct op_case *c, spx_object *whole, spx_range *room)
+{
+    const spx_meta *meta = spx_object_meta(whole);
+
+    for (int axis = 0; axis < meta->ndim; axis++) {
+        const spx_range range = room[axis] = c->ranges[axis];
+        const int64_t left = SPX_MAX_OF(meta->shape[axis] - range.start, 0);
+
+        if (range.count == ALL_PLACES)
+            room[axis] = (spx_range){range.step < 0 ? left - 1 : range.start,
+                                     left ? (left - 1) / llabs(range.step) + 1 : 0, range.step};
+    }
+    return room;
+}
+
 spx_status case_submit(const struct op_case *c, const struct operands *operands)
 {
     spx_object **out = operands->out[0], **second = operands->out[1];
     spx_object *a = operands->in[0], *b = operands->in[1], *third = operands->in[2];
     spx_scalar room[2] = {0};
+    spx_range ranges[SPX_MAX_NDIM];
     const spx_scalar *alpha = factor(c->alpha, operands, &room[0]),
                      *beta = factor(c->beta, operands, &room[1]);
     const spx_product product = {alpha,
@@ -70,6 +89,8 @@ spx_status case_submit(const struct op_case *c, const struct operands *operands)
     case OP_DOT:        return spx_dot(out, a, b, NULL);
     case OP_GATHER:     return spx_gather(out, a, b, NULL);
     case OP_SCATTER:    return spx_scatter(*out, a, b, NULL);
+    case OP_SLICE:      return spx_slice(out, a, ranges_in(c, a, ranges), NULL);
+    case OP_PASTE:      return spx_paste(*out, a, ranges_in(c, *out, ranges), NULL);
     case OP_ASSEMBLE:   return spx_assemble(out, c->format, like.shape[0], like.shape[1], c->base, a, b, third, NULL);
     case OP_VALUES:     return spx_values(out, a, c->format, NULL);
     case OP_SET_VALUES: return spx_set_values(out, a, b, c->csr_order, NULL);

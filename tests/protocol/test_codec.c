@@ -41,6 +41,8 @@ static bool vary(struct request *request, const struct field *field, int n)
         *(bool *)value = !*(bool *)value;
     else if (field->kind == FIELD_SHAPE)
         memcpy(request->meta.shape, integers, (size_t)(request->meta.ndim = n + 1) * sizeof *integers);
+    else if (field->kind == FIELD_AXES)
+        ((int64_t *)value)[n] = -integers[0] - n;
     else
         memcpy(value,
                field->kind == FIELD_INT      ? (const void *)&integers[n]

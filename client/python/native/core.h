@@ -35,7 +35,8 @@ struct session {
     uint64_t clock;
 };
 
-/* An object in the daemon. It is never overwritten, so any threads may use it while they hold a reference. */
+/* An object in the daemon. Any threads may use it while they hold a reference. It is overwritten only by an
+ * assignment that holds the sole one. */
 struct handle {
     size_t refs;
     uint64_t session_number;

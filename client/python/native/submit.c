@@ -47,16 +47,25 @@ static bool hold_operands(struct visit *visit, struct call *call, PyObject *cons
     return true;
 }
 
-/* An output that is also read starts as a copy, since handles are never overwritten. */
-static spx_status send_call(struct visit *visit, struct call *call)
+/* Whether only the array that is being assigned to, and this visit, know of its contents. */
+static bool is_private(const struct handle *handle)
+{
+    return handle->refs == 2 && (!handle->notes || PyDict_Size(handle->notes) == 0);
+}
+
+/* An output that is also read starts as a copy, unless it is written in place. */
+static spx_status send_call(struct visit *visit, struct call *call, bool is_in_place)
 {
     for (int slot = SLOT_ALPHA; slot < SLOT_COUNT; slot++)
         call_set_factor(call, slot, call->in[slot] ? SPX_RESIDENT(call->in[slot]) : NULL);
-    if (call->out[0] && call->in[0])
+    if (is_in_place)
+        call->out[0] = &call->in[0];
+    else if (call->out[0] && call->in[0])
         SPX_TRY(spx_copy(call->out[0], call->in[0], NULL));
     call->client = visit->session->client;
     call->may_fall_short = true;
-    return call_submit(call);
+    SPX_TRY(call_submit(call));
+    return call->request.keeps ? await_request(call->client, visit->done) : SPX_OK;
 }
 
 /* Arithmetic on like arrays overwrites a dead result, which saves the request that would release that one. */
@@ -91,8 +100,15 @@ static PyObject *submit(PyObject *Py_UNUSED(module), PyObject *arguments, PyObje
     if (!hold_operands(&visit, &call, operands) || !visit_join(&visit))
         return NULL;
     reuse_spare(&visit, &call);
+
+    const bool is_in_place = call.request.keeps && call.in[0] && is_private(visit.held[0]);
     visit_begin(&visit);
-    return visit_end(&visit, send_call(&visit, &call));
+
+    PyObject *result = visit_end(&visit, send_call(&visit, &call, is_in_place));
+    if (!result || !is_in_place)
+        return result;
+    Py_DECREF(result);
+    return Py_NewRef(operands[0]);
 }
 
 PyMethodDef submit_functions[] = {

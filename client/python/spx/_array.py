@@ -18,19 +18,16 @@ _UFUNC_MAPS = {np.absolute: "abs", np.sqrt: "sqrt", np.log1p: "log1p", np.expm1:
 _DLPACK_CPU = (1, 0)
 
 
-def _defers(other: Any) -> bool:
-    """A matrix's own operators say what it does with an array."""
-    return isinstance(other, Resident) and other._is_sparse
-
-
 def _arithmetic(op: str, a: Any, b: Any) -> Array:
-    if _defers(a) or _defers(b):
-        return NotImplemented  # type: ignore[no-any-return]
-    if _operands.is_matrix(a) or _operands.is_matrix(b):
-        raise OperandError("the other operand must be a number or a dense array")
-    if op == "mul" and (_operands.is_number(a) or _operands.is_number(b)):
-        scaled: Array = b.scale(a) if _operands.is_number(a) else a.scale(b)
-        return scaled
+    own, other = (a, b) if isinstance(a, Array) else (b, a)
+    if not isinstance(other, Array):
+        if op == "mul" and _operands.is_number(other):
+            scaled: Array = own.scale(other)
+            return scaled
+        if isinstance(other, Resident):  # a matrix's own operators say what it does with an array
+            return NotImplemented  # type: ignore[no-any-return]
+        if _operands.is_matrix(other):
+            raise OperandError("the other operand must be a number or a dense array")
     result: Array = _core.submit(op, ..., *_operands.pair(a, b))
     return result
 
@@ -41,7 +38,7 @@ def _dense_matmul(a: Any, b: Any) -> Any:
     a, b = _operands.pair(a, b)
     if a.ndim != 1 or b.ndim != 1:
         raise UnsupportedError("@ between dense arrays takes two vectors; spx has no dense matrix product")
-    return a.conj()._op("dot", b)
+    return a._op("dot", b, plain=True)
 
 
 def _no_output(dtype: Any, out: Any) -> None:
@@ -271,7 +268,9 @@ class Array(Resident):
         return _indexing.index_array(self._share(), key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        self._take(_indexing.assign_array(self._share(), key, value).wait())  # so that a failure changes nothing
+        changed = _indexing.assign_array(self, key, value)
+        if changed is not self:
+            self._take(changed.wait())  # so that a failure changes nothing
 
 
 def array(x: Any, dtype: Any = None) -> Array:

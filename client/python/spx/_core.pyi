@@ -42,7 +42,10 @@ synchronize: Callable[[], None]
 
 def report() -> tuple[str, dict[str, Any]]: ...
 def submit(op: str, /, *operands: Resident | EllipsisType | None, **options: Any) -> Any:
-    """Takes a row of docs/ops.md. An output is `...`, or what it starts as a copy of. Gives the outputs."""
+    """Takes a row of docs/ops.md. An output is `...`, or what it starts as a copy of. Gives the outputs.
+
+    With `keep` it waits, and writes in place if nothing shares the output's contents.
+    """
 
 def upload(elements: NDArray, /, *, dtype: str, order: str, shape: tuple[int, ...]) -> Any: ...
 def download(array: Resident, into: NDArray, /) -> None: ...

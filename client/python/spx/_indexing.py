@@ -1,8 +1,8 @@
-"""NumPy's and SciPy's ways of indexing, as gathers and selections in the daemon."""
+"""NumPy's and SciPy's ways of indexing, as slices, gathers and selections in the daemon."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -46,6 +46,38 @@ def positions(name: str, key: Any, extent: int) -> NDArray:
     return np.where(array < 0, array + extent, array) if least < 0 else array
 
 
+def _is_integer(key: Any) -> bool:
+    return isinstance(key, int | np.integer) and not isinstance(key, bool)
+
+
+def _ranges(shape: tuple[int, ...], key: Any) -> dict[str, tuple[int, ...]] | None:
+    """The options of slice and paste; or None, unless the key is a sound one of integers, slices and `...`."""
+    keys = key if type(key) is tuple else (key,)
+    gap = next((place for place, part in enumerate(keys) if part is ...), len(keys))
+    before, after = keys[:gap], keys[gap + 1 :]
+    missing = len(shape) - len(before) - len(after)
+    if missing < 0 or not shape:
+        return None
+    axes = []
+    for part, extent in zip((*before, *missing * (slice(None),), *after), shape, strict=True):
+        if type(part) is slice:
+            try:
+                span = range(extent)[part]
+            except (TypeError, ValueError):
+                return None
+            axes.append((span.start, len(span), span.step if len(span) > 1 else 1))
+        elif _is_integer(part) and -extent <= part < extent:
+            axes.append((int(part) % extent, 1, 0))
+        else:
+            return None
+    start, count, step = zip(*axes, strict=True)
+    return {"start": start, "shape": count, "step": step}
+
+
+def _is_whole(shape: tuple[int, ...], ranges: dict[str, tuple[int, ...]]) -> bool:
+    return ranges["shape"] == shape and ranges["step"] == (1,) * len(shape)
+
+
 def _resident(picked: NDArray) -> Array:
     return _operands.upload("index", picked.ravel())
 
@@ -59,6 +91,9 @@ def _entries(a: Matrix, rows: NDArray, columns: NDArray) -> Any:
 
 
 def index_matrix(a: Matrix, key: Any) -> Any:
+    ranges = _ranges(a.shape, key)
+    if ranges and any(ranges["step"]):
+        return a._op("slice", **ranges)
     keys = key if isinstance(key, tuple) else (key, ...)
     keys = (*keys, ...) if len(keys) == 1 else keys
     if len(keys) != 2:
@@ -82,10 +117,6 @@ def index_matrix(a: Matrix, key: Any) -> Any:
 
 
 # Arrays
-
-
-def _is_integer(key: Any) -> bool:
-    return isinstance(key, int | np.integer) and not isinstance(key, bool)
 
 
 def _picks_by_axis(x: Array, key: Any) -> dict[int, NDArray] | None:
@@ -133,6 +164,8 @@ def _reshaped(x: Array, shape: tuple[int, ...], order: str = "row") -> Array:
 
 
 def index_array(x: Array, key: Any) -> Array:
+    if ranges := _ranges(x.shape, key):
+        return x if _is_whole(x.shape, ranges) else x._op("slice", **ranges)
     if _is_resident_index(x, key):
         return x._op("gather", key)
     picks = _picks_by_axis(x, key)
@@ -145,6 +178,10 @@ def index_array(x: Array, key: Any) -> Array:
     return _reshaped(picked, _picked_shape(x, picks))
 
 
+def _fail_shape(values: Array, shape: tuple[int, ...]) -> NoReturn:
+    raise ShapeError(f"value has the shape {values.shape}, but the index picks {shape}") from None
+
+
 def _spread(value: Any, shape: tuple[int, ...], like: Array) -> Array:
     if type(value) in (int, float) and like.dtype.kind != "i":
         return _operands.filled(shape, float(value), like.dtype)
@@ -154,18 +191,30 @@ def _spread(value: Any, shape: tuple[int, ...], like: Array) -> Array:
     try:
         sources = np.broadcast_to(np.arange(values.size).reshape(values.shape), shape)
     except ValueError:
-        raise ShapeError(f"value has the shape {values.shape}, but the index picks {shape}") from None
+        _fail_shape(values, shape)
     return _reshaped(values.ravel()._op("gather", _resident(sources)), shape)
 
 
 def _scatter(x: Array, rows: Array, values: Array) -> Array:
     values = _reshaped(values, (*rows.shape, *x.shape[1:]), x._order)._in_order(x._order)
-    changed: Array = _core.submit("scatter", x, values, rows)
+    changed: Array = _core.submit("scatter", x, values, rows, keep=True)
+    return changed
+
+
+def _paste(x: Array, ranges: dict[str, tuple[int, ...]], value: Any) -> Array:
+    is_real = type(value) is int and x._type not in _host.INDEX_TYPES
+    values = _operands.dense("value", float(value) if is_real else value, x.dtype)
+    shape = tuple(count for count, step in zip(ranges["shape"], ranges["step"], strict=True) if step)
+    if any(own not in (1, n) for own, n in zip(values.shape[::-1], (*shape[::-1], 1, 1, 1), strict=False)):
+        _fail_shape(values, shape)
+    changed: Array = _core.submit("paste", x, values, keep=True, **ranges)
     return changed
 
 
 def assign_array(x: Array, key: Any, value: Any) -> Array:
-    """x with the picked elements replaced."""
+    """x itself, if it could be changed in place; or else x with the picked elements replaced."""
+    if ranges := _ranges(x.shape, key):
+        return _paste(x, ranges, value)
     if _is_resident_index(x, key):
         return _scatter(x, key, _spread(value, (*key.shape, *x.shape[1:]), x))
     picks = _picks_by_axis(x, key)

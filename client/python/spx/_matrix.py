@@ -280,7 +280,8 @@ class Matrix(Resident):
         return x.ravel()[at]
 
     def _elementwise(self, op: str, other: Any) -> Matrix:
-        operands = _operands.unify(A=self, other=other)
+        is_plain = isinstance(other, Resident | int | float)
+        operands = _operands.pair(self, other) if is_plain else _operands.unify(A=self, other=other)
         a: Matrix = operands[0]
         b = operands[1]
         if b._is_sparse or (op == "div" and b.ndim == 0):

@@ -153,6 +153,12 @@ def unify(
 
 
 def pair(left: Any, right: Any) -> list[Any]:
+    """unify, with a short way for resident values beside their like or a plain number."""
+    if isinstance(left, _core.Resident) and left._type not in _host.INDEX_TYPES:
+        if isinstance(right, _core.Resident) and right._type == left._type:
+            return [left._share(), right._share()]
+        if type(right) in (int, float):
+            return [left._share(), filled((), float(right), _host.dtype_of(left._type))]
     operands = {"the left operand": left, "the right operand": right}
     return unify(**operands)
 

@@ -235,6 +235,8 @@ class Resident(_core.Resident):
 
     def scale(self, alpha: Any = 1, rows: Any = None, cols: Any = None) -> Self:
         """alpha diag(rows) A diag(cols), in one pass."""
+        if type(alpha) in (int, float) and rows is None and cols is None:
+            return self._as_values()._op("scale", alpha=float(alpha))
         a, rows, cols = _operands.unify(factors={"alpha": alpha}, a=self, optional={"rows": rows, "cols": cols})
         result: Self = a._op("scale", rows, cols, alpha=_operands.factor("alpha", alpha, a))
         return result
