@@ -1,6 +1,7 @@
 """Runs the CUDA tests under compute-sanitizer: run sanitize [TOOL...] [SUITE:CASE...]
 
-An empty CASE is the whole suite. The logs stay in SPX_LOGS, or in a new folder.
+An empty CASE is the whole suite, and in a pytest suite it is an expression for -k. The logs stay in SPX_LOGS,
+or in a new folder.
 """
 
 import os
@@ -19,9 +20,11 @@ CASES = ["ops-cuda:", *(f"daemon-cuda:{case}" for case in ("grouping", "spgemm",
 
 def sanitize(tool: str, case: str, folder: Path) -> bool:
     suite, name = case.split(":")
-    log, began = folder / f"{tool}-{suite}-{name}.log", time.monotonic()
+    log, began = folder / f"{tool}-{suite}-{name.replace(' ', '_')[:100]}.log", time.monotonic()
     wrapper = f"compute-sanitizer --tool {tool} --error-exitcode 99 --print-limit 20 {OPTIONS.get(tool, '')}"
-    environment = {**os.environ, "SPX_TEST_WRAPPER": wrapper, **({"CK_RUN_CASE": name} if name else {})}
+    picked = f"cuda and ({name})" if name else "cuda"
+    environment = {**os.environ, "SPX_TEST_WRAPPER": wrapper, "PYTEST_ADDOPTS": f"-sv -k '{picked}'"}
+    environment |= {"CK_RUN_CASE": name} if name else {}
     with log.open("w") as output:
         command = [sys.executable, str(Path(__file__).with_name("run.py")), "test", suite]
         status = subprocess.call(command, env=environment, stdout=output, stderr=subprocess.STDOUT)

@@ -375,6 +375,8 @@ void add_spgemm_cases(void)
 
     begin_case("spgemm", roomy_options);
     ADD_FOR_EACH(every_way_to_a_product_gives_the_same_bits, SPX_COUNT_OF(pairs));
+
+    begin_case("spgemm-cancelled", roomy_options);
     ADD_FOR_EACH(a_product_stops_midway_when_cancelled, 2);
     add_test(a_product_stops_within_a_row, 1, lack ? "the CPU is soon done with it" : NULL);
 

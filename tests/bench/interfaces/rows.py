@@ -103,7 +103,7 @@ def median_us(job: Job, seconds: float) -> float:
 def race(row: Row, ours: Job, theirs: Job, seconds: float) -> tuple[Any, Any]:
     """Fills in the times, and gives the first results. Each side gets its best round, since load only adds time."""
     (row.first_us, result), (row.peer_first_us, expected) = timed(ours), timed(theirs)
-    rounds = ROUNDS if row.first_us + row.peer_first_us < 1e6 else 1
+    rounds = ROUNDS if row.first_us + row.peer_first_us < 3e5 else 1
     medians = [[median_us(job, seconds / ROUNDS) for job in (ours, theirs)] for _ in range(rounds)]
     row.spx_us, row.peer_us = np.min(medians, axis=0).tolist()
     return result, expected
