@@ -208,10 +208,10 @@ spx_status cuda_eliminate(context *context, const elimination *given)
     SPX_TRY(find_tape(context, job, &tape));
 
     const int staged = tape ? staged_entries(context, *tape, a.rows, size) : 0;
-    if (!tape || tape->longest > staged)
+    if (tape && tape->longest > staged)
         SPX_TRY(context_scratch(context, a.nnz, size, &job.work));
     context->alarm = &context->stream->pinned->alarm;
     *context->alarm = false;
     SPX_TRY(mark_pending(context, given->out, a.nnz * size));
-    return tape ? launch_tape(context, job, *tape, staged) : launch_search(context, job);
+    return tape ? launch_tape(context, job, *tape, staged) : launch_entries(context, job);
 }

@@ -1,5 +1,6 @@
 /* ILU(0): for each entry (i, k) left of the diagonal in turn, a[i, k] /= u[k, k] and a[i, :] -= a[i, k] u[k,
- * :]. Two kernels do it, with the same bits: one follows a tape, and one searches where there is none. */
+ * :]. Two kernels do it, with the same bits: one follows a tape, and one works entry by entry where there is
+ * none. */
 #pragma once
 
 #include "kernels/cuda/handover.cuh"
@@ -53,7 +54,7 @@ struct Tape {
 };
 
 spx_status pattern_tape(context *context, const Job &job, const Tape **out);
-spx_status launch_search(context *context, const Job &job);
+spx_status launch_entries(context *context, const Job &job);
 
 template <class T>
 __device__ T from_lane(T x, int lane)

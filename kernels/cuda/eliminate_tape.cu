@@ -8,6 +8,7 @@ using namespace incomplete_lu;
 
 constexpr int64_t OPERATIONS_PER_ENTRY = 16, FREE_OPERATIONS = 1 << 25; /* a tape may have either */
 constexpr int64_t LOOKUPS_PER_OPERATION = 32;
+constexpr int LONGEST_ROW = 2048; /* past this, the rows that wait for one warp cost more than a tape saves */
 
 struct Extremes {
     unsigned long long lookups;
@@ -132,7 +133,7 @@ spx_status count_tape(context *context, Recorder &r, int64_t most, int64_t *coun
     SPX_TRY(context_zero(context, r.extremes, sizeof extremes));
     SPX_TRY(launch<survey>(context, grid_over(r.nnz, THREADS), r));
     SPX_TRY(context_copy_host(context, &extremes, r.extremes, sizeof extremes));
-    if (extremes.longest > UINT16_MAX ||
+    if (extremes.longest > LONGEST_ROW ||
         static_cast<int64_t>(extremes.lookups) > LOOKUPS_PER_OPERATION * most)
         return SPX_OK;
     r.out.longest = extremes.longest;

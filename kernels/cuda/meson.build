@@ -11,7 +11,7 @@ cuda_sources = [
   'cub.cu',
   'dense.cu',
   'eliminate.cu',
-  'eliminate_search.cu',
+  'eliminate_entries.cu',
   'eliminate_tape.cu',
   'fold.cu',
   'krylov_parts.cu',

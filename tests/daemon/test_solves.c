@@ -93,11 +93,11 @@ START_TEST(a_solve_ends_at_its_deadline)
 }
 END_TEST
 
-/* Eliminating a full matrix takes a billion updates, each row's after the one before. */
+/* Eliminating a full matrix takes five billion updates, each row's after the one before. */
 START_TEST(a_factorisation_ends_at_its_deadline)
 {
     spx_client *client = rig_client(RING);
-    spx_object *a = sample_matrix(client, (struct sample){1500, 1500, 1}), *lu = NULL;
+    spx_object *a = sample_matrix(client, (struct sample){2500, 2500, 1}), *lu = NULL;
     struct system system = make_system(RING, 1000, 12);
 
     OK(spx_client_wait(client));
