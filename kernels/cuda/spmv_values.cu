@@ -43,6 +43,20 @@ __global__ void __launch_bounds__(THREADS)
     }
 }
 
+/* Turns the values away if a sample has too many hashes, which is far quicker than filling the dictionary. */
+template <class Bits>
+__global__ void __launch_bounds__(SAMPLE_VALUES)
+    screen_kernel(Codebook<Bits> *dictionary, const Bits *values, int64_t stride)
+{
+    __shared__ unsigned seen[SAMPLE_VALUES];
+    const unsigned hash = values[threadIdx.x * stride] * 0x9e3779b97f4a7c15ULL >> 32;
+
+    seen[threadIdx.x] = 0;
+    __syncthreads();
+    if (__syncthreads_count(!atomicExch(&seen[uint64_t{hash} * SAMPLE_VALUES >> 32], 1)) > CODES)
+        dictionary->has_room = 0;
+}
+
 /* Gives NULL if the values are too many. A sample turns most such matrices away. */
 template <class Bits>
 spx_status collect(context *context, const Bits *values, int64_t count, Codebook<Bits> **out)
@@ -52,6 +66,8 @@ spx_status collect(context *context, const Bits *values, int64_t count, Codebook
     unsigned has_room;
 
     SPX_TRY(Codebook<Bits>::create(context, &dictionary));
+    SPX_TRY(
+        launch<screen_kernel<Bits>>(context, {1, SAMPLE_VALUES}, dictionary, values, count / SAMPLE_VALUES));
     SPX_TRY(launch<encode_kernel<Bits>>(context, {1, THREADS}, dictionary, nullptr, values, SAMPLE_VALUES,
                                         count / SAMPLE_VALUES));
     SPX_TRY(launch<encode_kernel<Bits>>(context, grid, dictionary, nullptr, values, count, 1));
