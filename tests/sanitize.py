@@ -14,14 +14,18 @@ from itertools import product
 from pathlib import Path
 
 TOOLS = ["memcheck", "initcheck", "racecheck"]
-OPTIONS = {"racecheck": "--kernel-name-exclude kns=cusparse"}  # its SpMV draws warnings of its own
-CASES = ["ops-cuda:", *(f"daemon-cuda:{case}" for case in ("grouping", "spgemm", "solves"))]
+CASES = [
+    *(f"ops-cuda:{case}" for case in ("worked", "awkward", "medium", "rules", "formats", "solves")),
+    *(f"daemon-cuda:{case}" for case in ("grouping", "spgemm")),
+    "python:(test_ilu0 or test_every_triangle or huge_row) and (skewed or graph or ladder)",
+    "python:every_method",
+]
 
 
 def sanitize(tool: str, case: str, folder: Path) -> bool:
     suite, name = case.split(":")
     log, began = folder / f"{tool}-{suite}-{name.replace(' ', '_')[:100]}.log", time.monotonic()
-    wrapper = f"compute-sanitizer --tool {tool} --error-exitcode 99 --print-limit 20 {OPTIONS.get(tool, '')}"
+    wrapper = f"compute-sanitizer --tool {tool} --error-exitcode 99 --print-limit 20"
     picked = f"cuda and ({name})" if name else "cuda"
     environment = {**os.environ, "SPX_TEST_WRAPPER": wrapper, "PYTEST_ADDOPTS": f"-sv -k '{picked}'"}
     environment |= {"CK_RUN_CASE": name} if name else {}

@@ -11,6 +11,8 @@ namespace
 constexpr int THREADS = 256, WIDTH = 32;
 constexpr int INDEX_WORDS = 2048, SUMS_BYTES = 16384;
 
+using Turns = Baton<THREADS / WARP>;
+
 constexpr int most_entries(size_t sum_bytes)
 {
     return SPX_MIN_OF(SUMS_BYTES / sum_bytes, 2 * INDEX_WORDS);
@@ -75,7 +77,7 @@ struct Panel {
     Index index;
     Adder<T, THREADS, WIDTH> adder;
 
-    __device__ void add_row(const Job &job, int64_t row, const int32_t *given, int count)
+    __device__ void add_row(const Job &job, int64_t row, const int32_t *given, int count, Turns &baton)
     {
         const int32_t least = given[0], most = given[count - 1];
         const bool is_close = most - least < 32 * INDEX_WORDS;
@@ -86,7 +88,7 @@ struct Panel {
         else
             index.build_list(given, count);
         adder.add_row(
-            job, row, &sums[0], [&](Run run) { return clips ? run.within(job, least, most) : run; },
+            job, row, &sums[0], baton, [&](Run run) { return clips ? run.within(job, least, most) : run; },
             [&](auto &wanted, auto &slots) {
 #pragma unroll
                 for (int k = 0; k < BATCHES; k++)
@@ -97,7 +99,7 @@ struct Panel {
     }
 
     /* A row's panels are of equal size. */
-    __device__ void fill(const Job &job, Item item)
+    __device__ void fill(const Job &job, Item item, Turns &baton)
     {
         const unsigned length = job.c.length(item.row),
                        each = ceil_div(length, ceil_div(length, MOST_ENTRIES));
@@ -107,7 +109,7 @@ struct Panel {
 
         for (int n = threadIdx.x; n < count; n += THREADS)
             sums[n] = Sum<T>::empty();
-        add_row(job, item.row, job.c.columns + start, count);
+        add_row(job, item.row, job.c.columns + start, count, baton);
         for (int n = threadIdx.x; n < count; n += THREADS)
             static_cast<T *>(job.c.values)[start + n] = Sum<T>::finish(alpha, sums[n]);
     }
@@ -117,7 +119,9 @@ template <class T>
 __global__ void __launch_bounds__(THREADS, sizeof(T) > 8 ? 1 : blocks_that_fit(5, THREADS))
     fill_panels(const __grid_constant__ Job job)
 {
-    take_all(job, SUMS, [&](Item item) { shared_items<Panel<T>>()->fill(job, item); });
+    Turns baton;
+
+    take_all(job, SUMS, [&](Item item) { shared_items<Panel<T>>()->fill(job, item, baton); });
 }
 
 } // namespace

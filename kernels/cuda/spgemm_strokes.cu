@@ -216,6 +216,7 @@ spx_status try_strokes(context *context, plan *plan, const spgemm &operands, con
     SPX_TRY(PLAN_ALLOCATE(context, plan, map.strokes, map.count));
     SPX_TRY(PLAN_ALLOCATE(context, plan, map.firsts, rows + 1));
     SPX_TRY(context_copy(context, map.firsts, firsts, (rows + 1) * sizeof *firsts));
+    SPX_TRY(context_zero(context, map.places, (map.count + LOADS) * map.lanes * sizeof *map.places));
     *out = map;
     return launch<list_strokes>(context, grid, job, map);
 }

@@ -5,6 +5,8 @@
 #include "kernels/cuda/spgemm_chunk.cuh"
 #include "kernels/cuda/value.cuh"
 
+#include <cuda/barrier>
+
 namespace sparse_product
 {
 
@@ -46,6 +48,48 @@ struct Cells {
     }
 };
 
+/* Goes round a block's warps, from the first on. Each waits at a barrier of its own for the one before it. */
+template <int WARPS>
+class Baton
+{
+    using Barrier = cuda::barrier<cuda::thread_scope_block>;
+
+  public:
+    /* For the whole block, once. */
+    __device__ Baton()
+    {
+        if (threadIdx.x < WARPS)
+            init(&barrier_of(threadIdx.x), 1);
+        __syncthreads();
+        if (warp_index() == WARPS - 1)
+            pass();
+    }
+
+    __device__ void await()
+    {
+        barrier_of(warp_index()).wait_parity(is_odd_turn_);
+        __syncwarp(); /* which also keeps the compiler from loading ahead of the wait */
+        is_odd_turn_ = !is_odd_turn_;
+    }
+
+    __device__ void pass() const
+    {
+        __syncwarp();
+        if (lane_index() == 0)
+            static_cast<void>(barrier_of((warp_index() + 1) % WARPS).arrive());
+    }
+
+  private:
+    __device__ static Barrier &barrier_of(int warp)
+    {
+        __shared__ Cells<Barrier, WARPS> barriers;
+
+        return barriers[warp];
+    }
+
+    bool is_odd_turn_ = false;
+};
+
 /* In the block's shared memory. */
 template <class T, int THREADS, int WIDTH>
 class Adder
@@ -57,19 +101,16 @@ class Adder
     /* Adds each product to the sum at the slot that find(columns, slots) gives it, unless that is NO_SLOT, as
      * it must be for NO_COLUMN. Otherwise as Chunk::walk. */
     template <class Clip, class Find>
-    __device__ void add_row(const Job &job, int64_t row, wide *sums, Clip clip, Find find)
+    __device__ void add_row(const Job &job, int64_t row, wide *sums, Baton<Us::WARPS> &baton, Clip clip,
+                            Find find)
     {
         const T *b = settled(static_cast<const T *>(job.b.values) + lane_index() % WIDTH);
         const auto keep = [&](int64_t p) {
             factors_[threadIdx.x] = Value<T>::widen(static_cast<const T *>(job.a.values)[p]);
         };
-        const auto visit = [&](const Round &round) { add_round(b, round, sums, find); };
+        const auto visit = [&](const Round &round) { add_round(b, round, sums, baton, find); };
 
-        if (warp_index() == Us::WARPS - 1)
-            pass_baton();
         chunk_.walk(job, row, clip, keep, visit);
-        if (warp_index() == 0)
-            await_baton();
     }
 
   private:
@@ -85,7 +126,7 @@ class Adder
     }
 
     template <class Find>
-    __device__ void add_round(const T *b, const Round &round, wide *sums, Find find)
+    __device__ void add_round(const T *b, const Round &round, wide *sums, Baton<Us::WARPS> &baton, Find find)
     {
         T values[BATCHES];
         wide terms[BATCHES];
@@ -101,35 +142,11 @@ class Adder
 #pragma unroll
         for (int k = 0; k < BATCHES; k++)
             terms[k] = Sum<T>::term(factors_[round.pieces[k].run], values[k]);
-        await_baton();
+        baton.await();
 #pragma unroll
         for (int k = 0; k < BATCHES; k++)
             add_in_turns(sums, slots[k], terms[k]);
-        pass_baton();
-    }
-
-    /* The warps add in a ring, and each has a barrier with the one before it. */
-    __device__ static void await_baton()
-    {
-        meet<true>(warp_index());
-    }
-
-    __device__ static void pass_baton()
-    {
-        meet<false>((warp_index() + 1) % Us::WARPS);
-    }
-
-    /* A kernel that names its barriers by a variable is given all that there are. */
-    template <bool WAITS, int FIRST = 0, int COUNT = Us::WARPS>
-    __device__ static void meet(int warp)
-    {
-        if constexpr (COUNT > 1)
-            warp < FIRST + COUNT / 2 ? meet<WAITS, FIRST, COUNT / 2>(warp)
-                                     : meet<WAITS, FIRST + COUNT / 2, COUNT / 2>(warp);
-        else if constexpr (WAITS)
-            asm volatile("bar.sync %0, 64;" ::"n"(1 + FIRST) : "memory");
-        else
-            asm volatile("bar.arrive %0, 64;" ::"n"(1 + FIRST) : "memory");
+        baton.pass();
     }
 
     Cells<wide, THREADS> factors_; /* the entries of A in the present chunk */

@@ -347,6 +347,8 @@ __global__ void __launch_bounds__(THREADS)
 {
     Lane lane(planner);
 
+    if (own_item() == 0)
+        packed[planner.layout.sliced_entries] = Word{};
     if (lane.slice >= planner.layout.slice_count)
         return;
 
@@ -488,6 +490,5 @@ spx_status slices_pack(context *context, plan *plan, const pattern &a, SpmvPlan 
     const size_t size = out.values.size_bytes;
 
     SPX_TRY(plan_allocate(context, plan, count + 1, size, &out.packed));
-    SPX_TRY(context_zero(context, static_cast<char *>(out.packed) + count * size, size));
     return by_size[__builtin_ctzll(size)](context, a, out);
 }

@@ -11,6 +11,7 @@ extern spx_client *reference; /* of the CPU backend, while CUDA is under test; e
 
 /* The daemon runs under a slow checker, so a test takes a part of its combinations. */
 extern bool is_wrapped;
+extern bool takes_vendor; /* not under racecheck, which has warnings for cuSPARSE's own kernels */
 
 #define OK(call)                                                                                             \
     do {                                                                                                     \

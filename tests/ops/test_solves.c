@@ -83,8 +83,8 @@ static uint64_t plan_bytes(void)
 /* With the first matrix still alive, an analysis of its own would cost the second as much again. */
 START_TEST(new_values_share_the_analysis)
 {
-    enum { ROWS = 50000 };
-    struct value *chain = value_create(meta_sparse(SPX_F32, ROWS, ROWS), 2 * ROWS - 1);
+    const int rows = is_wrapped ? 1000 : 50000;
+    struct value *chain = value_create(meta_sparse(SPX_F32, rows, rows), 2 * rows - 1);
 
     for (int32_t p = 0; p < chain->count; p++) {
         chain->rows[p] = (p + 1) / 2;
@@ -92,8 +92,9 @@ START_TEST(new_values_share_the_analysis)
         value_set(chain, p, p % 2 ? -1 : 1);
     }
 
-    spx_object *a = *upload(client, chain, SPX_CSR), *b = *put("(50000)[1]", SPX_F32), **scaled = slot(),
-               **x = slot(), **y = slot(), **twice = slot();
+    spx_object *a = *upload(client, chain, SPX_CSR),
+               *b = *put(is_wrapped ? "(1000)[1]" : "(50000)[1]", SPX_F32), **scaled = slot(), **x = slot(),
+               **y = slot(), **twice = slot();
     const uint64_t at_first = plan_bytes();
 
     OK(spx_spsv(x, a, b, NULL, NULL));
@@ -105,7 +106,7 @@ START_TEST(new_values_share_the_analysis)
     ck_assert(after_one == at_first || plan_bytes() - after_one < after_one - at_first);
     OK(spx_add(twice, *x, *x, NULL));
     EXPECT_VALUE(*y, download(*twice));
-    ck_assert(value_get(download(*x), ROWS - 1) == ROWS);
+    ck_assert(value_get(download(*x), rows - 1) == rows);
 }
 END_TEST
 
