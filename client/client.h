@@ -76,6 +76,7 @@ struct staging {
     size_t wanted_bytes, slot_bytes, slots, next_slot;
     uint64_t busy_until[MOST_SLOTS];
     size_t inline_transfers; /* before there was a region */
+    size_t cores;            /* when the region was made, since finding out reads files */
 };
 
 struct spx_client {

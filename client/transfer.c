@@ -14,12 +14,13 @@ enum {
     LEAST_SLOTS = 4,
     MOST_THREADS = MOST_SLOTS / 2
 };
+enum { LEAST_CHUNK_BYTES = 1 << 18, MOST_LONE_BYTES = 1 << 22 /* for one thread */ };
 enum { INLINE_TRANSFERS = 2, MOST_INLINE_BYTES = 1 << 17 };
 
 struct transfer {
     spx_object *array;
     char *data;
-    size_t size, chunks, threads;
+    size_t size, chunk_bytes, chunks, threads;
     bool is_upload;
     struct caller *caller;
 };
@@ -39,6 +40,17 @@ static size_t power_of_two_within(size_t value, size_t least, size_t most)
     while (least < value && least < most)
         least *= 2;
     return least;
+}
+
+/* What one thread moves is cut into a few chunks, so that it too has something to overlap; unless each would
+ * have to wake the daemon's threads. */
+static size_t chunk_bytes_for(const struct staging *staging, size_t size)
+{
+    const size_t bytes = size > MOST_LONE_BYTES || staging->cores <= 2
+                             ? MOST_SLOT_BYTES
+                             : power_of_two_within(size / 8, LEAST_CHUNK_BYTES, MOST_SLOT_BYTES);
+
+    return SPX_MIN_OF(bytes, staging->slot_bytes);
 }
 
 /* Grows the region to suit a transfer. Under a tight quota it makes do with less. */
@@ -70,6 +82,7 @@ static spx_status stage(spx_client *client, size_t size)
     pthread_mutex_unlock(&client->lock);
     staging->slot_bytes = slot_bytes;
     staging->slots = slots;
+    staging->cores = (size_t)usable_cores();
     spx_object_release(old);
     return SPX_OK;
 }
@@ -113,9 +126,9 @@ struct chunk {
 static struct chunk chunk_of(const struct transfer *transfer, size_t index)
 {
     const struct staging *staging = &transfer->array->client->staging;
-    const size_t slot = index % staging->slots, offset = index * staging->slot_bytes;
+    const size_t slot = index % staging->slots, offset = index * transfer->chunk_bytes;
 
-    return (struct chunk){slot, offset, SPX_MIN_OF(transfer->size - offset, staging->slot_bytes),
+    return (struct chunk){slot, offset, SPX_MIN_OF(transfer->size - offset, transfer->chunk_bytes),
                           (char *)staging->region->shared + slot * staging->slot_bytes};
 }
 
@@ -196,12 +209,13 @@ static spx_status move_chunks(struct transfer *transfer)
     struct worker workers[MOST_THREADS];
     spx_status status = SPX_OK;
 
-    transfer->chunks = SPX_MAX_OF((transfer->size + staging->slot_bytes - 1) / staging->slot_bytes, 1);
+    transfer->chunk_bytes = chunk_bytes_for(staging, transfer->size);
+    transfer->chunks = SPX_MAX_OF((transfer->size + transfer->chunk_bytes - 1) / transfer->chunk_bytes, 1);
     transfer->threads = 1;
     transfer->caller = caller_current();
-    if (transfer->chunks > 1 && staging->slot_bytes == MOST_SLOT_BYTES)
-        transfer->threads = power_of_two_within(SPX_MIN_OF(transfer->chunks, (size_t)usable_cores() / 2), 1,
-                                                staging->slots / 2);
+    if (transfer->chunks > 1 && transfer->chunk_bytes == MOST_SLOT_BYTES)
+        transfer->threads =
+            power_of_two_within(SPX_MIN_OF(transfer->chunks, staging->cores / 2), 1, staging->slots / 2);
     for (size_t w = 0; w < transfer->threads; w++) {
         workers[w].transfer = transfer;
         workers[w].index = w;
@@ -245,7 +259,7 @@ static spx_status upload_inline(spx_client *client, spx_object **out, const spx_
     return call_submit(&call);
 }
 
-/* What fits one slot is a single request. Otherwise that request only makes the array. */
+/* What fits one chunk is a single request. Otherwise that request only makes the array. */
 static spx_status upload(spx_client *client, spx_object **out, const spx_meta *meta, const void *data,
                          bool is_part)
 {
@@ -255,7 +269,8 @@ static spx_status upload(spx_client *client, spx_object **out, const spx_meta *m
 
     SPX_TRY(stage(client, size));
 
-    const size_t slot = staging->next_slot % staging->slots, first = size <= staging->slot_bytes ? size : 0;
+    const size_t slot = staging->next_slot % staging->slots,
+                 first = size <= chunk_bytes_for(staging, size) ? size : 0;
     if (!is_part) /* a sparse upload goes on to use two more slots */
         SPX_TRY(client_check_room(client, staging->busy_until[(slot + 2) % staging->slots]));
     staging->next_slot++;
