@@ -65,7 +65,7 @@ static spx_status check_current(const struct visit *visit)
         if (!session_current(visit->held[i]->session_number))
             return spx_fail(SPX_ERR_STALE, "an operand belongs to a connection that has ended; "
                                            "refresh() it if it is published, or else make it again");
-    return current ? SPX_OK : spx_fail(SPX_ERR_CONNECTION, "spx was disconnected during the call");
+    return current ? SPX_OK : spx_fail(SPX_ERR_CONNECTION, "spx has been disconnected");
 }
 
 bool visit_join(struct visit *visit)

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from ._array import Array
     from ._matrix import Matrix
 
+_SERVED = {np.dtype("i4"): np.dtype("u4"), np.dtype("i8"): np.dtype("u8")}  # in which a negative index is large
+_WHOLE = slice(None)
+
 
 def _is_everything(key: Any) -> bool:
     return key is ... or (isinstance(key, slice) and all(part is None for part in (key.start, key.stop, key.step)))
@@ -39,6 +42,8 @@ def positions(name: str, key: Any, extent: int) -> NDArray:
         return array.astype(dtype)
     if array.dtype.kind not in "iu":
         raise BoundsError(f"{name} must hold integers or booleans, not {array.dtype}")
+    if array.dtype in _SERVED and array.view(_SERVED[array.dtype]).max() < min(extent, 2**31):
+        return array
     least, most = int(array.min()), int(array.max())
     if least < -extent or most >= extent:
         raise BoundsError(f"{name} {most if most >= extent else least} is out of range for an axis of {extent}")
@@ -50,28 +55,38 @@ def _is_integer(key: Any) -> bool:
     return isinstance(key, int | np.integer) and not isinstance(key, bool)
 
 
+def _for_every_axis(keys: tuple[Any, ...], ndim: int) -> tuple[Any, ...]:
+    gap = next((place for place, part in enumerate(keys) if part is ...), len(keys))
+    before, after = keys[:gap], keys[gap + 1 :]
+    return *before, *(ndim - len(before) - len(after)) * (_WHOLE,), *after
+
+
 def _ranges(shape: tuple[int, ...], key: Any) -> dict[str, tuple[int, ...]] | None:
     """The options of slice and paste; or None, unless the key is a sound one of integers, slices and `...`."""
     keys = key if type(key) is tuple else (key,)
-    gap = next((place for place, part in enumerate(keys) if part is ...), len(keys))
-    before, after = keys[:gap], keys[gap + 1 :]
-    missing = len(shape) - len(before) - len(after)
-    if missing < 0 or not shape:
+    if len(keys) != len(shape):
+        keys = _for_every_axis(keys, len(shape))
+    if len(keys) != len(shape) or not keys:
         return None
-    axes = []
-    for part, extent in zip((*before, *missing * (slice(None),), *after), shape, strict=True):
+    start, count, step, has_gap = [], [], [], False
+    for axis, part in enumerate(keys):
+        extent = shape[axis]
+        if part is ... and not has_gap:
+            part, has_gap = _WHOLE, True
         if type(part) is slice:
             try:
                 span = range(extent)[part]
             except (TypeError, ValueError):
                 return None
-            axes.append((span.start, len(span), span.step if len(span) > 1 else 1))
-        elif _is_integer(part) and -extent <= part < extent:
-            axes.append((int(part) % extent, 1, 0))
+            first, places, stride = span.start, len(span), span.step if len(span) > 1 else 1
+        elif (type(part) is int or isinstance(part, np.integer)) and -extent <= part < extent:
+            first, places, stride = int(part) % extent, 1, 0
         else:
             return None
-    start, count, step = zip(*axes, strict=True)
-    return {"start": start, "shape": count, "step": step}
+        start.append(first)
+        count.append(places)
+        step.append(stride)
+    return {"start": tuple(start), "shape": tuple(count), "step": tuple(step)}
 
 
 def _is_whole(shape: tuple[int, ...], ranges: dict[str, tuple[int, ...]]) -> bool:
@@ -202,12 +217,19 @@ def _scatter(x: Array, rows: Array, values: Array) -> Array:
 
 
 def _paste(x: Array, ranges: dict[str, tuple[int, ...]], value: Any) -> Array:
-    is_real = type(value) is int and x._type not in _host.INDEX_TYPES
-    values = _operands.dense("value", float(value) if is_real else value, x.dtype)
-    shape = tuple(count for count, step in zip(ranges["shape"], ranges["step"], strict=True) if step)
-    if any(own not in (1, n) for own, n in zip(values.shape[::-1], (*shape[::-1], 1, 1, 1), strict=False)):
-        _fail_shape(values, shape)
-    changed: Array = _core.submit("paste", x, values, keep=True, **ranges)
+    if isinstance(value, type(x)) and value._type == x._type:
+        values = value
+    elif type(value) in (int, float) and x._type not in _host.INDEX_TYPES:
+        values = _operands.scalar_like(x, value)
+    else:
+        values = _operands.dense("value", value, x.dtype)
+    try:
+        changed: Array = _core.submit("paste", x, values, keep=True, **ranges)
+    except ShapeError:
+        shape = tuple(n for n, step in zip(ranges["shape"], ranges["step"], strict=True) if step)
+        if any(own not in (1, n) for own, n in zip(values.shape[::-1], (*shape[::-1], 1, 1, 1), strict=False)):
+            _fail_shape(values, shape)
+        raise
     return changed
 
 

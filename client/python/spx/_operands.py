@@ -50,6 +50,11 @@ def filled(shape: tuple[int, ...], value: complex, dtype: DType) -> Array:
     return resident
 
 
+def scalar_like(x: _core.Resident, value: float) -> Array:
+    resident: Array = _core.submit("fill", ..., alpha=float(value), dtype=x._type)
+    return resident
+
+
 def cast(x: Any, dtype: DType) -> Any:
     """A matrix keeps its latest cast, and so that cast's plans, for the next product."""
     name = _host.name_of(dtype)
@@ -158,7 +163,7 @@ def pair(left: Any, right: Any) -> list[Any]:
         if isinstance(right, _core.Resident) and right._type == left._type:
             return [left._share(), right._share()]
         if type(right) in (int, float):
-            return [left._share(), filled((), float(right), _host.dtype_of(left._type))]
+            return [left._share(), scalar_like(left, right)]
     operands = {"the left operand": left, "the right operand": right}
     return unify(**operands)
 
