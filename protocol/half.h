@@ -43,15 +43,17 @@ static inline uint16_t bf16_from_float(float value)
     return (uint16_t)(isnan(value) ? bits >> 16 | 0x40 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
 }
 
+/* Without branches, so that loops vectorise; and without subnormal floats, which a program may be flushing.
+ */
 static inline float f16_to_float(uint16_t bits)
 {
-    const uint32_t magnitude = bits & 0x7fffU, sign = (uint32_t)(bits & 0x8000U) << 16;
+    const int32_t magnitude = bits & 0x7fff;
+    const uint32_t sign = (uint32_t)(bits & 0x8000U) << 16, is_subnormal = -(uint32_t)(magnitude < 0x400);
+    const uint32_t normal =
+        (((uint32_t)magnitude << 13) + ((127U - 15) << 23)) | (magnitude >= 0x7c00 ? 0x7f800000U : 0);
 
-    if (magnitude >= 0x7c00)
-        return float_from_bits(sign | 0x7f800000U | magnitude << 13);
-    if (magnitude < 0x400)
-        return float_from_bits(sign | float_to_bits((float)magnitude * 0x1p-24F));
-    return float_from_bits(sign | ((magnitude << 13) + ((127U - 15) << 23)));
+    return float_from_bits(sign | (normal & ~is_subnormal) |
+                           (float_to_bits((float)magnitude * 0x1p-24F) & is_subnormal));
 }
 
 static inline uint16_t f16_from_float(float value)

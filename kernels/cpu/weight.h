@@ -17,7 +17,9 @@ static inline int64_t step_weight(enum step step)
     case STEP_spread_rows:
     case STEP_swap_order:
         return SPAN / 8;
+    case STEP_find_diagonal:
     case STEP_pick_entries:
+    case STEP_sliced_ranges:
         return 8;
     default:
         return 1;
