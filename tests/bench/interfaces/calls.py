@@ -44,6 +44,11 @@ def assign(x: Any, key: Any, value: Any) -> Any:
     return x
 
 
+def staying(method: str, argument: int) -> tuple[Call, Call]:
+    """For a vector that spx would download, while the peer's stays where it is."""
+    return lambda A: getattr(A, method)(argument, resident=True), lambda A: getattr(A, method)(argument)
+
+
 # One call for both sides, or spx's and the peer's.
 ANY_TYPE: dict[str, Call | tuple[Call, Call]] = {
     "A @ x": lambda A, x: A @ x,
@@ -65,13 +70,13 @@ ANY_TYPE: dict[str, Call | tuple[Call, Call]] = {
     "A.power(2)": lambda A: A.power(2),
     "A.astype": lambda A: A.astype(np.complex64),
     "A.sum()": lambda A: A.sum(),
-    "A.sum(0)": lambda A: A.sum(axis=0),
-    "A.sum(1)": lambda A: A.sum(axis=1),
-    "A.mean(1)": lambda A: A.mean(axis=1),
+    "A.sum(0)": staying("sum", 0),
+    "A.sum(1)": staying("sum", 1),
+    "A.mean(1)": staying("mean", 1),
     "norm(A)": lambda A, linalg: linalg.norm(A),
     "A.count_nonzero()": lambda A: A.count_nonzero(),
-    "A.diagonal()": lambda A: A.diagonal(),
-    "A.diagonal(1)": lambda A: A.diagonal(1),
+    "A.diagonal()": staying("diagonal", 0),
+    "A.diagonal(1)": staying("diagonal", 1),
     "tril": lambda A, sparse: sparse.tril(A),
     "vstack": lambda A, B, sparse: sparse.vstack([A, B]),
     "hstack": lambda A, B, sparse: sparse.hstack([A, B]),
@@ -98,7 +103,7 @@ ANY_TYPE: dict[str, Call | tuple[Call, Call]] = {
 }
 REAL_TYPES: dict[str, Call | tuple[Call, Call]] = {
     "A.expm1()": lambda A: (A / 64).expm1(),
-    "A.max(1)": lambda A: A.max(axis=1),
+    "A.max(1)": staying("max", 1),
     "A > 0.5": lambda A: A > 0.5,
 }
 SCIPYS_TYPES: dict[str, Call | tuple[Call, Call]] = {

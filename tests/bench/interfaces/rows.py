@@ -84,8 +84,8 @@ def settle() -> None:
     """BLAS's threads spin for a while after a call, on the cores that the other side is about to need."""
     for _ in range(100):
         used = time.process_time()
-        time.sleep(0.005)
-        if time.process_time() - used < 0.001:
+        time.sleep(0.002)
+        if time.process_time() - used < 0.0005:
             return
 
 
@@ -116,13 +116,23 @@ def on_host(x: Any) -> Any:
     return x if sp.issparse(x) else np.asarray(x)
 
 
+def have_one_pattern(a: Any, b: Any) -> bool:
+    are_csr = all(sp.issparse(x) and x.format == "csr" for x in (a, b))
+    return (
+        are_csr and a.shape == b.shape and np.array_equal(a.indptr, b.indptr) and np.array_equal(a.indices, b.indices)
+    )
+
+
 def difference(result: Any, expected: Any, tolerance: float) -> str:
     """Is empty if they agree."""
     result, expected = on_host(result), on_host(expected)
     with np.errstate(over="ignore"):  # a sum may be past the range of f16
         if result.shape == () and result == expected.astype(result.dtype):
             return ""
-    a, b = result.astype(np.complex128), expected.astype(np.complex128)
+    if have_one_pattern(result, expected):
+        result, expected = result.data, expected.data
+    wide = np.complex128 if "c" in (result.dtype.kind, expected.dtype.kind) else np.float64
+    a, b = result.astype(wide, copy=False), expected.astype(wide, copy=False)
     if not sp.issparse(a) or not sp.issparse(b):
         a, b = ((x.toarray() if sp.issparse(x) else x).squeeze() for x in (a, b))
     if a.shape != b.shape:
