@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from ._array import Array
     from ._matrix import Matrix
 
-_SERVED = {np.dtype("i4"): np.dtype("u4"), np.dtype("i8"): np.dtype("u8")}  # in which a negative index is large
+_UNSIGNED = {np.dtype(np.int32).str: "u4", np.dtype(np.int64).str: "u8"}  # in which a negative index is large
 _WHOLE = slice(None)
 
 
@@ -42,7 +42,7 @@ def positions(name: str, key: Any, extent: int) -> NDArray:
         return array.astype(dtype)
     if array.dtype.kind not in "iu":
         raise BoundsError(f"{name} must hold integers or booleans, not {array.dtype}")
-    if array.dtype in _SERVED and array.view(_SERVED[array.dtype]).max() < min(extent, 2**31):
+    if array.dtype.str in _UNSIGNED and array.view(_UNSIGNED[array.dtype.str]).max() < min(extent, 2**31):
         return array
     least, most = int(array.min()), int(array.max())
     if least < -extent or most >= extent:
