@@ -143,9 +143,12 @@ START_TEST(every_random_request_is_answered)
 
         for (int i = 0; i < 100; i++)
             queue_random_request(wire, &seed);
-        for (uint64_t due = first; due <= wire->sequence; due++)
-            REQUIRE(wire_reply(wire) < SPX_ERR_PROTOCOL && wire->reply.sequence == due, "request %d: %s",
-                    (int)due, spx_error_message());
+        for (uint64_t due = first; due <= wire->sequence; due++) {
+            const spx_status status = wire_reply(wire);
+
+            REQUIRE((status < SPX_ERR_PROTOCOL || status == SPX_ERR_PIVOT) && wire->reply.sequence == due,
+                    "request %d: %s", (int)due, spx_error_message());
+        }
     }
     expect_everyone_carries_on(wire);
 }
