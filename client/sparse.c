@@ -128,6 +128,7 @@ static spx_status download(spx_object *a, spx_sparse *host)
 {
     void **const data[ARRAYS] = {&host->row_index, &host->col_index, &host->values};
     spx_object *arrays[ARRAYS] = {0};
+    struct host_array wanted[ARRAYS];
 
     SPX_TRY(spx_object_nnz(a, &host->count));
     host->dtype = a->meta.dtype;
@@ -140,9 +141,11 @@ static spx_status download(spx_object *a, spx_sparse *host)
     for (int i = 0; i < ARRAYS && status == SPX_OK; i++) {
         const size_t size = meta_bytes(&arrays[i]->meta);
 
-        status =
-            (*data[i] = malloc(size + 1)) ? spx_dense_download(arrays[i], *data[i], size) : fail_memory();
+        status = (*data[i] = malloc(size + 1)) ? SPX_OK : fail_memory();
+        wanted[i] = (struct host_array){arrays[i], *data[i], size};
     }
+    if (status == SPX_OK)
+        status = transfer_down(wanted, ARRAYS);
     for (int i = 0; i < ARRAYS; i++)
         spx_object_release(arrays[i]);
     return status;

@@ -18,9 +18,9 @@ enum { LEAST_CHUNK_BYTES = 1 << 18, MOST_LONE_BYTES = 1 << 22 /* for one thread 
 enum { INLINE_TRANSFERS = 2, MOST_INLINE_BYTES = 1 << 17 };
 
 struct transfer {
-    spx_object *array;
-    char *data;
-    size_t size, chunk_bytes, chunks, threads;
+    spx_client *client;
+    const struct host_array *arrays; /* whose chunks are numbered through */
+    size_t count, size, chunk_bytes, chunks, threads;
     bool is_upload;
     struct caller *caller;
 };
@@ -119,17 +119,33 @@ static spx_status submit_slot(struct call *call, spx_client *client, size_t slot
 }
 
 struct chunk {
+    spx_object *array;
     size_t slot, offset, size;
-    char *staged;
+    char *staged, *data;
 };
+
+/* An empty array has one too, whose request tells of its failure. */
+static size_t chunks_in(const struct transfer *transfer, const struct host_array *host)
+{
+    return SPX_MAX_OF((host->size + transfer->chunk_bytes - 1) / transfer->chunk_bytes, 1);
+}
 
 static struct chunk chunk_of(const struct transfer *transfer, size_t index)
 {
-    const struct staging *staging = &transfer->array->client->staging;
-    const size_t slot = index % staging->slots, offset = index * transfer->chunk_bytes;
+    const struct staging *staging = &transfer->client->staging;
+    const struct host_array *host = transfer->arrays;
+    const size_t slot = index % staging->slots;
 
-    return (struct chunk){slot, offset, SPX_MIN_OF(transfer->size - offset, transfer->chunk_bytes),
-                          (char *)staging->region->shared + slot * staging->slot_bytes};
+    for (; index >= chunks_in(transfer, host); host++)
+        index -= chunks_in(transfer, host);
+
+    const size_t offset = index * transfer->chunk_bytes;
+    return (struct chunk){host->array,
+                          slot,
+                          offset,
+                          SPX_MIN_OF(host->size - offset, transfer->chunk_bytes),
+                          (char *)staging->region->shared + slot * staging->slot_bytes,
+                          host->data};
 }
 
 static spx_status submit_chunk(const struct transfer *transfer, struct chunk chunk)
@@ -137,9 +153,9 @@ static spx_status submit_chunk(const struct transfer *transfer, struct chunk chu
     struct call call;
 
     call_init(&call, transfer->is_upload ? OP_WRITE : OP_READ, NULL);
-    call.in[transfer->is_upload ? 0 : 1] = transfer->array;
+    call.in[transfer->is_upload ? 0 : 1] = chunk.array;
     call.request.offset = (int64_t)chunk.offset;
-    return submit_slot(&call, transfer->array->client, chunk.slot, chunk.size);
+    return submit_slot(&call, transfer->client, chunk.slot, chunk.size);
 }
 
 static spx_status upload_chunks(const struct transfer *transfer, size_t first)
@@ -147,8 +163,8 @@ static spx_status upload_chunks(const struct transfer *transfer, size_t first)
     for (size_t index = first; index < transfer->chunks; index += transfer->threads) {
         const struct chunk chunk = chunk_of(transfer, index);
 
-        SPX_TRY(await_slot(transfer->array->client, chunk.slot));
-        memcpy(chunk.staged, transfer->data + chunk.offset, chunk.size);
+        SPX_TRY(await_slot(transfer->client, chunk.slot));
+        memcpy(chunk.staged, chunk.data + chunk.offset, chunk.size);
         SPX_TRY(submit_chunk(transfer, chunk));
     }
     return SPX_OK;
@@ -157,16 +173,16 @@ static spx_status upload_chunks(const struct transfer *transfer, size_t first)
 /* Keeps a read in flight for each of its slots. */
 static spx_status download_chunks(const struct transfer *transfer, size_t first)
 {
-    const size_t slots = transfer->array->client->staging.slots;
+    const size_t slots = transfer->client->staging.slots;
 
     for (size_t index = first; index < SPX_MIN_OF(slots, transfer->chunks); index += transfer->threads)
         SPX_TRY(submit_chunk(transfer, chunk_of(transfer, index)));
     for (size_t index = first; index < transfer->chunks; index += transfer->threads) {
         const struct chunk chunk = chunk_of(transfer, index);
 
-        SPX_TRY(await_read(transfer->array->client, chunk.slot));
+        SPX_TRY(await_read(transfer->client, chunk.slot));
         if (chunk.size > 0)
-            memcpy(transfer->data + chunk.offset, chunk.staged, chunk.size);
+            memcpy(chunk.data + chunk.offset, chunk.staged, chunk.size);
         if (index + slots < transfer->chunks)
             SPX_TRY(submit_chunk(transfer, chunk_of(transfer, index + slots)));
     }
@@ -205,15 +221,16 @@ static void start_workers(struct worker *workers, size_t count)
 
 static spx_status move_chunks(struct transfer *transfer)
 {
-    const struct staging *staging = &transfer->array->client->staging;
+    const struct staging *staging = &transfer->client->staging;
     struct worker workers[MOST_THREADS];
     spx_status status = SPX_OK;
 
     transfer->chunk_bytes = chunk_bytes_for(staging, transfer->size);
-    transfer->chunks = SPX_MAX_OF((transfer->size + transfer->chunk_bytes - 1) / transfer->chunk_bytes, 1);
+    for (size_t i = 0; i < transfer->count; i++)
+        transfer->chunks += chunks_in(transfer, &transfer->arrays[i]);
     transfer->threads = 1;
     transfer->caller = caller_current();
-    if (transfer->chunks > 1 && transfer->chunk_bytes == MOST_SLOT_BYTES)
+    if (transfer->size > MOST_SLOT_BYTES && transfer->chunk_bytes == MOST_SLOT_BYTES)
         transfer->threads =
             power_of_two_within(SPX_MIN_OF(transfer->chunks, staging->cores / 2), 1, staging->slots / 2);
     for (size_t w = 0; w < transfer->threads; w++) {
@@ -281,8 +298,10 @@ static spx_status upload(spx_client *client, spx_object **out, const spx_meta *m
     call.out[0] = out;
     call.request.meta = *meta;
     SPX_TRY(submit_slot(&call, client, slot, first));
+
+    const struct host_array host = {*out, (void *)data, size};
     return first == size ? SPX_OK
-                         : move_chunks(&(struct transfer){*out, (char *)data, size, .is_upload = true});
+                         : move_chunks(&(struct transfer){client, &host, 1, size, .is_upload = true});
 }
 
 static uint64_t latest_sequence(const struct staging *staging)
@@ -340,57 +359,76 @@ static spx_status end_download(spx_client *client, spx_status moved, uint64_t la
 
 static spx_status take_bytes(spx_client *client, const msgpack_object *result, void *target)
 {
-    const struct transfer *transfer = target;
+    const struct host_array *host = target;
 
     (void)client;
-    if (result->type != MSGPACK_OBJECT_BIN || result->via.bin.size != transfer->size)
-        return spx_fail(SPX_ERR_PROTOCOL, "read: the reply does not hold the %zu bytes", transfer->size);
-    if (transfer->size > 0)
-        memcpy(transfer->data, result->via.bin.ptr, transfer->size);
+    if (result->type != MSGPACK_OBJECT_BIN || result->via.bin.size != host->size)
+        return spx_fail(SPX_ERR_PROTOCOL, "read: the reply does not hold the %zu bytes", host->size);
+    if (host->size > 0)
+        memcpy(host->data, result->via.bin.ptr, host->size);
     return SPX_OK;
 }
 
-static spx_status download_inline(struct transfer *transfer)
+static spx_status download_inline(const struct transfer *transfer)
 {
-    spx_client *client = transfer->array->client;
-    struct call call;
+    for (size_t i = 0; i < transfer->count; i++) {
+        struct host_array host = transfer->arrays[i];
+        struct call call;
 
-    call_init(&call, OP_READ, NULL);
-    call.in[1] = transfer->array;
-    call.request.size = (int64_t)transfer->size;
-    call.waits = true;
-    call.read = take_bytes;
-    call.target = transfer;
+        call_init(&call, OP_READ, NULL);
+        call.in[1] = host.array;
+        call.request.size = (int64_t)host.size;
+        call.waits = true;
+        call.read = take_bytes;
+        call.target = &host;
 
-    const spx_status moved = call_submit(&call);
-    return end_download(client, moved, call.request.sequence);
+        const spx_status moved = call_submit(&call);
+        SPX_TRY(end_download(transfer->client, moved, call.request.sequence));
+    }
+    return SPX_OK;
 }
 
-static spx_status download(spx_object *x, void *data, size_t size)
+static spx_status download(struct transfer *transfer)
 {
-    spx_client *client = x->client;
+    SPX_TRY(stage(transfer->client, transfer->size));
 
-    SPX_TRY(stage(client, size));
-
-    const spx_status moved = move_chunks(&(struct transfer){x, data, size});
-    return end_download(client, moved, latest_sequence(&client->staging));
+    const spx_status moved = move_chunks(transfer);
+    return end_download(transfer->client, moved, latest_sequence(&transfer->client->staging));
 }
 
-spx_status spx_dense_download(spx_object *x, void *data, size_t size_bytes)
+static spx_status check_download(const struct host_array *host)
 {
-    if (!x || (!data && size_bytes > 0))
+    const spx_object *x = host->array;
+
+    if (!x || (!host->data && host->size > 0))
         return fail_null(x ? "data" : "x");
     if (x->meta.kind != SPX_DENSE)
         return spx_fail(SPX_ERR_TYPE,
                         "download: x is sparse; use spx_sparse_download, or spx_to_dense first");
-    if (size_bytes != meta_bytes(&x->meta))
+    if (host->size != meta_bytes(&x->meta))
         return spx_fail(SPX_ERR_SHAPE, "download: x is a %s, of %zu bytes and not %zu",
-                        meta_text(&x->meta).text, meta_bytes(&x->meta), size_bytes);
-    SPX_TRY(staging_lock(x->client));
+                        meta_text(&x->meta).text, meta_bytes(&x->meta), host->size);
+    return SPX_OK;
+}
 
-    const spx_status status = goes_inline(x->client, size_bytes)
-                                  ? download_inline(&(struct transfer){x, data, size_bytes})
-                                  : download(x, data, size_bytes);
-    pthread_mutex_unlock(&x->client->staging.lock);
+spx_status transfer_down(const struct host_array *arrays, size_t count)
+{
+    struct transfer transfer = {.arrays = arrays, .count = count};
+
+    for (size_t i = 0; i < count; i++) {
+        SPX_TRY(check_download(&arrays[i]));
+        transfer.size += arrays[i].size;
+    }
+    transfer.client = arrays->array->client;
+    SPX_TRY(staging_lock(transfer.client));
+
+    const spx_status status =
+        goes_inline(transfer.client, transfer.size) ? download_inline(&transfer) : download(&transfer);
+    pthread_mutex_unlock(&transfer.client->staging.lock);
     return status;
+}
+
+spx_status spx_dense_download(spx_object *x, void *data, size_t size_bytes)
+{
+    return transfer_down(&(struct host_array){x, data, size_bytes}, 1);
 }

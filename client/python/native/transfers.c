@@ -1,6 +1,8 @@
 /* Objects into and out of the daemon: by their bytes, or by name. */
 #include "client/python/native/core.h"
 
+#include "client/transfer.h"
+
 static spx_status upload_bytes(struct visit *visit, const spx_meta *meta, const Py_buffer *bytes)
 {
     spx_dense host = {meta->dtype, meta->order, meta->ndim, .data = bytes->buf};
@@ -28,19 +30,26 @@ static PyObject *upload(PyObject *Py_UNUSED(module), PyObject *arguments, PyObje
     return array;
 }
 
+/* Takes one to three pairs of an array and the memory for it. */
 static PyObject *download(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
+    enum { MOST_PAIRS = 3 };
+    const size_t count = (size_t)PyTuple_Size(arguments);
     struct visit visit = {0};
-    PyObject *array, *none = NULL;
-    Py_buffer bytes;
+    struct host_array wanted[MOST_PAIRS];
+    PyObject *arrays[MOST_PAIRS], *none = NULL;
+    Py_buffer bytes[MOST_PAIRS];
+    size_t held = 0;
 
-    if (!PyArg_ParseTuple(arguments, "Ow*", &array, &bytes))
+    if (!PyArg_ParseTuple(arguments, "(Ow*)|(Ow*)(Ow*)", &arrays[0], &bytes[0], &arrays[1], &bytes[1],
+                          &arrays[2], &bytes[2]))
         return NULL;
-
-    spx_object *x = visit_hold(&visit, array);
-    if (x && visit_begin(&visit))
-        none = visit_end(&visit, spx_dense_download(x, bytes.buf, (size_t)bytes.len));
-    PyBuffer_Release(&bytes);
+    for (spx_object *x; held < count && (x = visit_hold(&visit, arrays[held])); held++)
+        wanted[held] = (struct host_array){x, bytes[held].buf, (size_t)bytes[held].len};
+    if (held == count && visit_begin(&visit))
+        none = visit_end(&visit, transfer_down(wanted, count));
+    for (size_t i = 0; i < count; i++)
+        PyBuffer_Release(&bytes[i]);
     return none;
 }
 

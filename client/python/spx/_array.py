@@ -78,7 +78,7 @@ class Array(Resident):
         x = self._share()
         shape, by_column = x.shape, x._order == "col" and x.ndim > 1
         memory = np.empty((*shape[:-2], shape[-1], shape[-2]) if by_column else shape, x.dtype)
-        _core.download(x, _host.raw_bytes(memory))
+        _core.download((x, _host.raw_bytes(memory)))
         return memory.swapaxes(-1, -2) if by_column else memory
 
     def torch(self) -> Any:

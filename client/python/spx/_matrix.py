@@ -64,7 +64,9 @@ class Matrix(Resident):
     def _parts(self, format: str, index_type: str | None = None) -> _host.Sparse:
         a = self._share()
         arrays = a._values(format), *a._index_arrays(format, index_type)
-        return _host.Sparse(format, a.shape, *(x.numpy() for x in arrays))
+        parts = [np.empty(x.shape, x.dtype) for x in arrays]
+        _core.download(*zip(arrays, map(_host.raw_bytes, parts), strict=True))
+        return _host.Sparse(format, a.shape, *parts)
 
     def _by_value(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
         return _operands.assemble_sorted, (self._parts("csr"),)
