@@ -352,6 +352,10 @@ SPX_API spx_status spx_scatter(spx_object *y, spx_object *x, spx_object *indices
 /* Overwrites the part of y that spx_slice would give with x, which broadcasts as in NumPy. */
 SPX_API spx_status spx_paste(spx_object *y, spx_object *x, const spx_range *ranges, spx_future *done);
 
+/* Sets every element of that part to `value`, or to 0 if that is NULL. y does not hold integers. */
+SPX_API spx_status spx_paste_value(spx_object *y, const spx_scalar *value, const spx_range *ranges,
+                                   spx_future *done);
+
 #ifdef __cplusplus
 }
 #endif

@@ -48,7 +48,11 @@ spx_status infer_paste(const struct request *request, const spx_meta *const *in,
     spx_meta part;
 
     SPX_TRY(sliced_part(request, "y", in[0], &part));
-    for (int back = 1; back <= x->ndim; back++) {
+    if (x && (in[SLOT_ALPHA] || request->alpha.re != 1 || request->alpha.im != 0))
+        return spx_fail(SPX_ERR_INVALID, "it takes x or alpha, and not both");
+    if (!x && dtype_is_index(part.dtype))
+        return spx_fail(SPX_ERR_TYPE, "y holds %s, so it needs x and not alpha", spx_dtype_name(part.dtype));
+    for (int back = 1; x && back <= x->ndim; back++) {
         const int64_t extent = x->shape[x->ndim - back];
 
         if (extent != 1 && (back > part.ndim || extent != part.shape[part.ndim - back]))

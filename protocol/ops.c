@@ -143,8 +143,9 @@ const struct op_spec op_table[OP_COUNT] = {
         {{"y", DENSE_OUT | ROLE_READ}, {"x", DENSE_IN}, {"indices", INDEX_IN}}, OPTION(KEEP), ALL_TYPES, infer_scatter},
     [OP_SLICE] = {"slice", "out = a range of a along each axis",
         {{"out", ANY_OUT}, {"a", ANY_IN | ROLE_AS_STORED}}, RANGES, ALL_TYPES, infer_slice},
-    [OP_PASTE] = {"paste", "a range of y along each axis = x, broadcast",
-        {{"y", DENSE_OUT | ROLE_READ}, {"x", DENSE_IN}}, RANGES | OPTION(KEEP), ALL_TYPES, infer_paste},
+    [OP_PASTE] = {"paste", "a range of y along each axis = x, broadcast, or else alpha",
+        {{"y", DENSE_OUT | ROLE_READ}, {"x", DENSE_IN | ROLE_OPTIONAL}}, RANGES | OPTION(ALPHA) | OPTION(KEEP),
+        ALL_TYPES, infer_paste},
 
     [OP_ASSEMBLE] = {"assemble", "A = the CSR, CSC or COO arrays, validated, sorted and summed",
         {{"A", SPARSE_OUT}, {"row_index", INDEX_IN}, {"col_index", INDEX_IN}, {"values", DENSE_IN}},

@@ -65,6 +65,13 @@ static int64_t first_place(const struct request *request, const spx_meta *whole)
     return place;
 }
 
+static spx_status write_alpha(struct context *context, const struct task *task, void *element)
+{
+    const struct fill_values_step step = {element, task_scalar(task, SLOT_ALPHA)};
+
+    return context->backend->run_step(context, STEP_fill_values, task->dtype, &step, &(int64_t){1}, 1);
+}
+
 static spx_status move_window(struct context *context, const struct task *task)
 {
     const bool pastes = task->request->op == OP_PASTE;
@@ -77,8 +84,12 @@ static spx_status move_window(struct context *context, const struct task *task)
     if (meta_elements(&task->request->meta) == 0)
         return SPX_OK;
     step.origin = first_place(task->request, whole->meta);
+    if (!part->meta && meta_elements(&task->request->meta) == 1)
+        return write_alpha(context, task, (char *)whole->data + (size_t)step.origin * size);
+    if (!part->meta)
+        SPX_TRY(write_alpha(context, task, step.part = (void *)task->plan));
     step.span = team > 1 ? team * MEMBER_SHARE : SPAN;
-    join_axes(axes, list_axes(task->request, whole->meta, part->meta, axes));
+    join_axes(axes, list_axes(task->request, whole->meta, part->meta ? part->meta : &(spx_meta){0}, axes));
     if (axes[1].extent == 1 && axes[0].in_whole == 1 && axes[0].in_part == 1) {
         void *run = (char *)whole->data + (size_t)step.origin * size;
 
@@ -103,10 +114,10 @@ static spx_status prepare_window(struct context *context, struct task *task)
     enum { LINE_BYTES = 64 };
     const size_t touched_bytes = (size_t)meta_elements(&task->request->meta) * LINE_BYTES;
 
-    (void)context;
     if (task->copy_count == 0)
         task->cost_bytes = SPX_MIN_OF(task->cost_bytes, touched_bytes);
-    return SPX_OK;
+    return task->operands[1].meta ? SPX_OK
+                                  : context_scratch(context, 1, spx_dtype_size(task->dtype), &task->plan);
 }
 
 static spx_status launch_window(struct context *context, struct task *const *tasks, size_t count)

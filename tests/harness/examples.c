@@ -119,6 +119,7 @@ bool example_get(size_t index, struct stock stock, struct request *out)
         REQUEST(SLICE, {OUT, MATRIX}, .meta = SHAPED(type, n, n / 2), .start = {0, n - 1}, .step = {1, -2}),
         REQUEST(SLICE, {OUT, BLOCK}, .meta = SHAPED(type, n, 1), .step = {1, 0}),
         REQUEST(PASTE, {UPDATED, SCALAR}, .meta = SHAPED(type, n / 2), .step = {2}),
+        REQUEST(PASTE, {UPDATED}, .meta = SHAPED(type, n / 2), .step = {2}),
 
         REQUEST(ASSEMBLE, {OUT, ROWS, COLUMNS, ENTRIES}, .format = SPX_COO, .meta = SHAPED(type, n, n)),
         REQUEST(ASSEMBLE, {OUT, COLUMNS, ROWS, ENTRIES}, .format = SPX_COO, .meta = SHAPED(type, n, n)),

@@ -351,6 +351,10 @@ const struct op_case op_cases[] = {
     {"dense", OP_SLICE, {"(m 4)??"}, .ranges = {FROM(1, 2), FROM(1, 1)}},
     {"a row spreads", OP_PASTE, {"[7 8]"}, {"[8 2 7; 8 5 7]"}, DENSE, .ranges = {{0, 2, 1}, {2, 2, -2}}},
     {"an element", OP_PASTE, {"9"}, {"[1 2 3; 4 9 6]"}, DENSE, .ranges = {{1, 1, 0}, {1, 1, 0}}},
+    {"a number", OP_PASTE, {NULL}, {"[1 2 3; 4 9 6]"}, DENSE, .alpha = "9", .ranges = {{1, 1, 0}, {1, 1, 0}}},
+    {"a number spreads", OP_PASTE, {NULL}, {"[9 2 9; 9 5 9]"}, DENSE, .alpha = "9", .ranges = {{0, 2, 1}, {2, 2, -2}}},
+    {"a number among integers", OP_PASTE, {NULL}, .before = "i32[1 2 3]", .alpha = "9", .ranges = {{0, 3, 1}}, ONLY(F64),
+        REFUSED(TYPE, "i32")},
     {"too long", OP_PASTE, {"[7 8]"}, .before = "[1 2 3]", .ranges = {{0, 3, 1}}, REFUSED(SHAPE, "the part of y is")},
     {"a column", OP_PASTE, {"(m)?"}, .before = "(m 4)??", .ranges = {FROM(0, -1), {2, 1, 0}}},
 

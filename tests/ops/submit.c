@@ -90,7 +90,8 @@ spx_status case_submit(const struct op_case *c, const struct operands *operands)
     case OP_GATHER:     return spx_gather(out, a, b, NULL);
     case OP_SCATTER:    return spx_scatter(*out, a, b, NULL);
     case OP_SLICE:      return spx_slice(out, a, ranges_in(c, a, ranges), NULL);
-    case OP_PASTE:      return spx_paste(*out, a, ranges_in(c, *out, ranges), NULL);
+    case OP_PASTE:      return c->alpha ? spx_paste_value(*out, alpha, ranges_in(c, *out, ranges), NULL)
+                                        : spx_paste(*out, a, ranges_in(c, *out, ranges), NULL);
     case OP_ASSEMBLE:   return spx_assemble(out, c->format, like.shape[0], like.shape[1], c->base, a, b, third, NULL);
     case OP_VALUES:     return spx_values(out, a, c->format, NULL);
     case OP_SET_VALUES: return spx_set_values(out, a, b, c->csr_order, NULL);

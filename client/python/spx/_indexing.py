@@ -220,7 +220,8 @@ def _paste(x: Array, ranges: dict[str, tuple[int, ...]], value: Any) -> Array:
     if isinstance(value, type(x)) and value._type == x._type:
         values = value
     elif type(value) in (int, float) and x._type not in _host.INDEX_TYPES:
-        values = _operands.scalar_like(x, value)
+        filled: Array = _core.submit("paste", x, None, alpha=float(value), keep=True, **ranges)
+        return filled
     else:
         values = _operands.dense("value", value, x.dtype)
     try:
