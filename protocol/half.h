@@ -56,16 +56,17 @@ static inline float f16_to_float(uint16_t bits)
                            (float_to_bits((float)magnitude * 0x1p-24F) & is_subnormal));
 }
 
+/* Without branches too. Adding a power of two whose last place is the result's does the rounding, and leaves
+ * the significand in the low bits, where its leading 1 and any carry count towards the exponent. */
 static inline uint16_t f16_from_float(float value)
 {
+    enum { LEAST_NORMAL = (127 - 14) << 23, TOO_LARGE = (127 + 16) << 23, INFINITE = 0x7f800000 };
     const uint32_t sign = float_to_bits(value) >> 16 & 0x8000U;
-    const float magnitude = fabsf(value);
-    const uint32_t bits = float_to_bits(magnitude);
+    const int32_t magnitude = (int32_t)(float_to_bits(value) & 0x7fffffffU);
+    const int32_t bounded = magnitude < TOO_LARGE ? magnitude : TOO_LARGE, own = bounded & INFINITE;
+    const int32_t exponent = own > LEAST_NORMAL ? own : LEAST_NORMAL;
+    const uint32_t sum = float_to_bits(float_from_bits(bounded) + float_from_bits(exponent + (13 << 23)));
+    const uint32_t is_nan = (uint32_t)(INFINITE - magnitude) >> 31;
 
-    if (!(magnitude < 65520.0F))
-        return (uint16_t)(sign | (isnan(value) ? 0x7e00U : 0x7c00U));
-    /* The last place of 0.5 is the subnormals' spacing, so the addition does the rounding. */
-    if (magnitude < 0x1p-14F)
-        return (uint16_t)(sign | (float_to_bits(magnitude + 0.5F) - float_to_bits(0.5F)));
-    return (uint16_t)(sign | (bits - ((127U - 15) << 23) + 0xfff + (bits >> 13 & 1)) >> 13);
+    return (uint16_t)(sign | (((exponent - LEAST_NORMAL) >> 13) + (sum & 0xfff)) | is_nan << 9);
 }

@@ -14,6 +14,8 @@ enum { PARALLEL_ITEMS = 1 << 15 };
 #define VECTORISED __attribute__((flatten))
 #elif defined(TYPE_c64) || defined(TYPE_c128)
 #define VECTORISED __attribute__((target_clones("avx2", "default"), flatten))
+#elif __GNUC__ >= 12 /* which can ask for AVX-512's 16-bit lanes as well */
+#define VECTORISED __attribute__((target_clones("arch=x86-64-v4", "avx2", "default"), flatten))
 #else
 #define VECTORISED __attribute__((target_clones("avx512f", "avx2", "default"), flatten))
 #endif
