@@ -1,6 +1,7 @@
 /* Resolving a product's transposes, orders and batches into strides. */
 #include "kernels/products.h"
 
+#include "kernels/primitives.h"
 #include "kernels/step.h"
 #include "kernels/transpose.h"
 
@@ -192,10 +193,11 @@ spx_status product_stage(struct context *context, spx_dtype dtype, const struct 
 {
     for (size_t i = 0; i < SPX_COUNT_OF(product->repacks); i++) {
         const struct repack_step *step = &product->repacks[i];
-        const int64_t words = step->batch * step->strips * step->row_words * STRIP_ROWS;
+        const int64_t items =
+            step->batch * step->strips * step->row_words * STRIP_MEMBERS(context->backend->primitives->team);
 
         if (step->out)
-            SPX_TRY(context->backend->run_step(context, STEP_repack, dtype, step, &words, 1));
+            SPX_TRY(context->backend->run_step(context, STEP_repack, dtype, step, &items, 1));
     }
     if (!product->permutation.out)
         return SPX_OK;

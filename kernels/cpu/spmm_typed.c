@@ -22,6 +22,7 @@ static inline void sum_row(const struct band *band, int64_t i, const value *b, i
 {
     wide sums[TILE_COLS];
 
+#pragma omp simd
     for (int k = 0; k < n; k++)
         sums[k] = 0;
     for (int64_t p = band->offsets[i]; p < band->offsets[i + 1]; p++) {
@@ -32,6 +33,7 @@ static inline void sum_row(const struct band *band, int64_t i, const value *b, i
         for (int k = 0; k < n; k++)
             sums[k] = multiply_add(a, widen(x[k]), sums[k]);
     }
+#pragma omp simd
     for (int k = 0; k < n; k++)
         out[k] = sums[k];
 }
@@ -41,21 +43,31 @@ static inline void store_sum(const struct band *band, wide sum, value *c)
     *c = blend(band->alpha, conjugate_if(band->spmm->conjugates_sum, sum), band->beta, c);
 }
 
+/* The sums are lined up first, so that they can be rounded in vectors. */
+static inline void store_column(const struct band *band, const wide *sums, value *c)
+{
+    wide column[TILE_ROWS];
+
+    for (int64_t i = 0; i < band->rows; i++)
+        column[i] = sums[i * TILE_COLS];
+    for (int64_t i = 0; i < band->rows; i++)
+        store_sum(band, column[i], &c[i]);
+}
+
 /* Does columns j to j + n. It is inlined for each constant n. */
 static inline void multiply_tile(const struct band *band, int64_t j, int n)
 {
     const int64_t down = band->spmm->c.row_stride, across = band->spmm->c.col_stride;
     value *c = band->c + j * across;
-    wide sums[TILE_ROWS][TILE_COLS];
+    wide sums[TILE_ROWS * TILE_COLS];
 
     for (int64_t i = 0; i < band->rows; i++) {
-        sum_row(band, i, band->b + j * band->spmm->b.col_stride, n, sums[i]);
+        sum_row(band, i, band->b + j * band->spmm->b.col_stride, n, &sums[i * TILE_COLS]);
         for (int k = 0; across == 1 && k < n; k++)
-            store_sum(band, sums[i][k], &c[i * down + k]);
+            store_sum(band, sums[i * TILE_COLS + k], &c[i * down + k]);
     }
     for (int k = 0; across != 1 && k < n; k++) /* then `down` is 1 */
-        for (int64_t i = 0; i < band->rows; i++)
-            store_sum(band, sums[i][k], &c[i + k * across]);
+        store_column(band, &sums[k], &c[k * across]);
 }
 
 static inline int64_t multiply_tiles(const struct band *band, int64_t j, int n)

@@ -10,6 +10,7 @@ static inline int64_t step_weight(enum step step)
     case STEP_mark_large:
     case STEP_mark_numbered:
     case STEP_pack_marked:
+    case STEP_repack:
         return WORD_BITS / 2;
     case STEP_copy_long_ranges:
     case STEP_copy_window:

@@ -1,10 +1,13 @@
 /* Laying out a product's operands as its kernels like them. */
 #pragma once
 
-#include "kernels/steps/indices.h"
+#include "kernels/steps/team.h"
 
-/* Repacked rows are padded with zeros to whole words. Neighbouring items take the rows of one strip. */
+/* Repacked rows are padded with zeros to whole words. */
 enum { WORD_BYTES = 16, STRIP_ROWS = 16 };
+
+/* The neighbouring items that share the rows of a strip. */
+#define STRIP_MEMBERS(team) ((team) > 1 ? STRIP_ROWS : 1)
 
 /* A batch of dense matrices. The stride between them is 0 where one serves the whole batch. */
 struct strided {
@@ -12,7 +15,7 @@ struct strided {
     int64_t row_stride, col_stride, batch_stride;
 };
 
-/* out = in, row-major. An item is one word. */
+/* out = in, row-major. An item takes one word of its rows. */
 struct repack_step {
     void *out;
     struct strided in;
