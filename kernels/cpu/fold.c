@@ -5,6 +5,7 @@
 #include "kernels/cpu/typed.h"
 
 enum { ENOUGH_PIECES = 64, LEAST_PART_LENGTH = 512 };
+enum { SHORT_LINE = 128 }; /* so finding a piece would cost as much as folding it */
 
 static spx_status prepare_fold(struct context *context, struct task *task)
 {
@@ -17,7 +18,8 @@ static spx_status prepare_fold(struct context *context, struct task *task)
         return SPX_OK;
 
     const struct folding *folding = &job->folding;
-    job->band_lines = folding->stride == 1 ? 1 : SPX_MIN_OF(folding->lines, BAND_LINES);
+    job->band_lines =
+        folding->stride == 1 && folding->length > SHORT_LINE ? 1 : SPX_MIN_OF(folding->lines, BAND_LINES);
     job->bands = (folding->lines + job->band_lines - 1) / job->band_lines;
     job->parts =
         1 + SPX_MIN_OF(folding->length / SPX_MAX_OF(PARALLEL_ITEMS / job->band_lines, LEAST_PART_LENGTH),

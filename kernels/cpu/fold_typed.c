@@ -139,7 +139,8 @@ static void fold_piece(const struct fold_job *job, int64_t line, int64_t part)
     struct band band;
 
     if (folding->stride == 1) {
-        deliver(job, line, part, fold_run(folding, first, first + depth));
+        for (int64_t k = 0, at = first; k < width; k++, at += folding->line_stride)
+            deliver(job, line + k, part, fold_run(folding, at, at + depth));
         return;
     }
     fold_band(folding, &band, first, width, depth);
@@ -152,7 +153,7 @@ static void fold_lines(const struct fold_job *job)
     const struct folding *folding = &job->folding;
 
 #pragma omp parallel for collapse(2)                                                                         \
-    schedule(guided) if (folding->lines * folding->length >= 2 * PARALLEL_ITEMS)
+    schedule(guided) if (folding->lines * folding->length >= 4 * PARALLEL_ITEMS)
     for (int64_t band = 0; band < job->bands; band++)
         for (int64_t part = 0; part < job->parts; part++)
             fold_piece(job, band * job->band_lines, part);

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { QUEUE_LENGTH = 64 };       /* more than the actor has in flight */
-enum { BRIEF_BYTES = 256 << 10 }; /* work that is done sooner than the worker could be woken and answer */
+enum { QUEUE_LENGTH = 64 };     /* more than the actor has in flight */
+enum { BRIEF_BYTES = 1 << 20 }; /* work that is done sooner than the worker could be woken and answer */
 
 struct stream {
     struct device *device;

@@ -4,7 +4,8 @@
 #include "kernels/ops/marks.h"
 #include "kernels/step.h"
 
-enum { LONG_ROW = 24 }; /* on average */
+/* On average: for a warp, and for a thread. */
+enum { LONG_ROW = 24, LONG_ROW_ALONE = 4 };
 
 spx_status ranged_pattern_create(struct context *context, int64_t rows, int64_t cols,
                                  struct ranged_pattern *out)
@@ -35,7 +36,7 @@ spx_status ranged_matrix(struct context *context, const struct ranged_pattern *r
                                           .offsets = pattern->offsets,
                                           .starts = ranged->ranges.starts,
                                           .size = spx_dtype_size(source->dtype)};
-    if (pattern->nnz >= LONG_ROW * pattern->rows)
+    if (pattern->nnz >= (context->backend->primitives->team > 1 ? LONG_ROW : LONG_ROW_ALONE) * pattern->rows)
         return RUN_STEP(context, copy_long_ranges, team_items(context, pieces_of(pattern->nnz, SPAN)),
                         .copy = copy, .rows = pattern->rows, .nnz = pattern->nnz);
     SPX_TRY(expand_offsets(context, pattern->columns, pattern->offsets, pattern->rows, pattern->nnz));
