@@ -1,7 +1,7 @@
 python_modules = {
   '_core': {
-    'sources': files('native/matvec.c', 'native/module.c', 'native/recycle.c', 'native/resident.c', 'native/session.c',
-      'native/submit.c', 'native/transfers.c', 'native/values.c'),
+    'sources': files('native/indices.c', 'native/matvec.c', 'native/module.c', 'native/recycle.c', 'native/resident.c',
+      'native/session.c', 'native/submit.c', 'native/transfers.c', 'native/values.c'),
     'dependencies': [],
   },
   '_io': {'sources': files('native/files.c', 'native/values.c'), 'dependencies': [spx_io]},

@@ -89,8 +89,8 @@ struct handle *resident_handle(PyObject *resident); /* borrowed */
 PyObject *resident_wrap(struct handle *handle);     /* takes the reference */
 void handle_unref(struct handle *handle);
 
-/* submit.c, transfers.c */
-extern PyMethodDef submit_functions[], transfer_functions[];
+/* indices.c, submit.c, transfers.c */
+extern PyMethodDef index_functions[], submit_functions[], transfer_functions[];
 
 /* matvec.c: op(A) x, or NotImplemented unless x is a resident or contiguous NumPy vector of A's type. */
 bool matvec_init(void);

@@ -6,7 +6,7 @@ PyMODINIT_FUNC PyInit__core(void);
 PyMODINIT_FUNC PyInit__core(void)
 {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "spx._core", .m_size = -1};
-    PyMethodDef *const tables[] = {session_functions, resident_functions, submit_functions,
+    PyMethodDef *const tables[] = {index_functions, session_functions, resident_functions, submit_functions,
                                    transfer_functions};
     PyObject *module = PyModule_Create(&definition);
     bool is_sound = module && resident_add_type(module) && recycle_init() && matvec_init() &&

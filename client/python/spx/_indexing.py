@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from ._array import Array
     from ._matrix import Matrix
 
-_UNSIGNED = {np.dtype(np.int32).str: "u4", np.dtype(np.int64).str: "u8"}  # in which a negative index is large
 _WHOLE = slice(None)
 
 
@@ -42,8 +41,12 @@ def positions(name: str, key: Any, extent: int) -> NDArray:
         return array.astype(dtype)
     if array.dtype.kind not in "iu":
         raise BoundsError(f"{name} must hold integers or booleans, not {array.dtype}")
-    if array.dtype.str in _UNSIGNED and array.view(_UNSIGNED[array.dtype.str]).max() < min(extent, 2**31):
+    if array.dtype == dtype == np.int32 and array.view(np.uint32).max() < extent:  # where a negative one is large
         return array
+    if array.dtype == np.int64 != dtype and array.flags.c_contiguous and array.flags.aligned:
+        narrow = np.empty(array.shape, dtype)
+        if _core.narrow_indices(narrow, array, extent):
+            return narrow
     least, most = int(array.min()), int(array.max())
     if least < -extent or most >= extent:
         raise BoundsError(f"{name} {most if most >= extent else least} is out of range for an axis of {extent}")
