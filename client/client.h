@@ -186,6 +186,9 @@ void call_begin(struct call *call, enum op op, spx_object **out, spx_object *con
 void call_set_factor(struct call *call, int slot, const spx_scalar *scalar);
 spx_status call_submit(struct call *call);
 
+/* Only queues it, for a later wait to send on; or gives SPX_ERR_AGAIN where even that would have to wait. */
+spx_status call_try_submit(struct call *call);
+
 /* Declares `call`, with one output and then the inputs in the op table's order. */
 #define BEGIN(op, result, ...)                                                                               \
     struct call call;                                                                                        \

@@ -310,7 +310,7 @@ spx_status spx_slice(spx_object **out, spx_object *a, const spx_range *ranges, s
 spx_status spx_paste(spx_object *y, spx_object *x, const spx_range *ranges, spx_future *done)
 {
     BEGIN(PASTE, y ? &y : NULL, x);
-    return x ? submit_ranges(&call, y, ranges) : fail_null("x");
+    return x ? submit_ranges(&call, y, ranges) : request_blame(&call.request, fail_null("x"));
 }
 
 spx_status spx_paste_value(spx_object *y, const spx_scalar *value, const spx_range *ranges, spx_future *done)

@@ -203,6 +203,16 @@ spx_status call_submit(struct call *call)
     return client_unlock(call->client, submit(call));
 }
 
+spx_status call_try_submit(struct call *call)
+{
+    spx_client *client = call->client;
+
+    pthread_mutex_lock(&client->lock);
+    if (client->submitted - client->answered >= SPX_MAX_IN_FLIGHT - SLOT_COUNT) /* each may be opened anew */
+        return client_unlock(client, SPX_ERR_AGAIN);
+    return client_unlock(client, send_call(call, NULL));
+}
+
 spx_status client_check_room(spx_client *client, uint64_t sequence)
 {
     if (!client->config.nonblocking)

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import threading
+import time
 import types
 from concurrent.futures import ThreadPoolExecutor
 
@@ -68,6 +69,45 @@ def test_a_failure_stays_with_its_thread():
             other.submit(lambda: a @ X).result()
     with pytest.raises(spx.BoundsError):
         broken.numpy()
+
+
+def test_an_assignment_that_lands_leaves_an_earlier_failure_to_the_next_wait():
+    x = spx.zeros(2)
+    spx.ones(2)[spx.array([5], np.int64)]
+    x[0] = 5
+    with pytest.raises(spx.BoundsError):
+        spx.synchronize()
+    same(x, np.array([5.0, 0]))
+
+
+def test_a_copy_is_safe_from_another_threads_assignments():
+    x = spx.zeros(2)
+
+    def count():
+        for i in range(5000):
+            x[0] = i
+
+    with ThreadPoolExecutor(1) as other:
+        counting = other.submit(count)
+        while not counting.done():
+            copy = x.copy()
+            assert copy.numpy()[0] == copy.numpy()[0]
+            del copy
+            time.sleep(0)
+        counting.result()
+
+
+def test_an_assignment_behind_a_full_queue_frees_the_gil(daemon):
+    x, v = spx.zeros(2), spx.ones(2)
+    with ThreadPoolExecutor(2) as pool:
+        with paused(daemon):
+            flood = pool.submit(lambda: [abs(v) for _ in range(5000)])
+            time.sleep(0.2)
+            assignment = pool.submit(x.__setitem__, 0, 5)
+            time.sleep(0.1)
+            assert not flood.done() and not assignment.done()
+        assignment.result()
+    same(x, np.array([5.0, 0]))
 
 
 def test_synchronize_reports_what_nobody_looked_at():

@@ -53,19 +53,40 @@ static bool is_private(const struct handle *handle)
     return handle->refs == 2 && (!handle->notes || PyDict_Size(handle->notes) == 0);
 }
 
-/* An output that is also read starts as a copy, unless it is written in place. */
-static spx_status send_call(struct visit *visit, struct call *call, bool is_in_place)
+static void complete_call(const struct visit *visit, struct call *call)
 {
     for (int slot = SLOT_ALPHA; slot < SLOT_COUNT; slot++)
         call_set_factor(call, slot, call->in[slot] ? SPX_RESIDENT(call->in[slot]) : NULL);
-    if (is_in_place)
-        call->out[0] = &call->in[0];
-    else if (call->out[0] && call->in[0])
-        SPX_TRY(spx_copy(call->out[0], call->in[0], NULL));
     call->client = visit->session->client;
     call->may_fall_short = true;
+}
+
+/* An output that is also read starts as a copy. */
+static spx_status send_call(struct visit *visit, struct call *call)
+{
+    if (call->out[0] && call->in[0])
+        SPX_TRY(spx_copy(call->out[0], call->in[0], NULL));
     SPX_TRY(call_submit(call));
     return call->request.keeps ? await_request(call->client, visit->done) : SPX_OK;
+}
+
+/* Under the GIL, so that no other thread comes to share the contents before the write is queued. Gives the
+ * request's number, or 0 to leave it, and any error in it, to send_call. */
+static uint64_t try_in_place(const struct visit *visit, struct call call)
+{
+    call.out[0] = &call.in[0];
+    return is_private(visit->held[0]) && call_try_submit(&call) == SPX_OK ? call.request.sequence : 0;
+}
+
+/* A write that took effect must not raise, so earlier failures are then left for the next wait. */
+static spx_status await_write(spx_client *client, uint64_t sequence)
+{
+    pthread_mutex_lock(&client->lock);
+
+    const spx_status waited = client_await(client, sequence, -1);
+    const bool has_failed = waited == SPX_OK && client_outcome(client, sequence) != SPX_OK;
+    SPX_TRY(client_unlock(client, waited));
+    return has_failed ? await_request(client, (spx_future){sequence}) : SPX_OK;
 }
 
 /* Arithmetic on like arrays overwrites a dead result, which saves the request that would release that one. */
@@ -100,12 +121,14 @@ static PyObject *submit(PyObject *Py_UNUSED(module), PyObject *arguments, PyObje
     if (!hold_operands(&visit, &call, operands) || !visit_join(&visit))
         return NULL;
     reuse_spare(&visit, &call);
+    complete_call(&visit, &call);
 
-    const bool is_in_place = call.request.keeps && call.in[0] && is_private(visit.held[0]);
+    const uint64_t in_place = call.request.keeps && call.in[0] ? try_in_place(&visit, call) : 0;
     visit_begin(&visit);
 
-    PyObject *result = visit_end(&visit, send_call(&visit, &call, is_in_place));
-    if (!result || !is_in_place)
+    PyObject *result =
+        visit_end(&visit, in_place ? await_write(call.client, in_place) : send_call(&visit, &call));
+    if (!result || !in_place)
         return result;
     Py_DECREF(result);
     return Py_NewRef(operands[0]);
