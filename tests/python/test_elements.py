@@ -241,3 +241,27 @@ def test_fill(spx, rng, name):
         wanted = x.with_values(np.full(x.shape, alpha, dtype))
         spx.check(wanted, "fill", alpha=alpha, **x.meta)
         spx.check(wanted, "fill", alpha=spx.put(np.array(alpha, dtype)), **x.meta)
+
+
+@every_type
+def test_slice_and_paste(spx, rng, name):
+    whole, ranges = random_values(rng, (5, 7), TYPES[name]), {"start": [4, 1], "shape": [3, 2], "step": [-2, 3]}
+    part, y = random_values(rng, (3, 2), TYPES[name]), spx.put(whole)
+    spx.check(whole[4::-2, 1::3], "slice", y, **ranges)
+    for inputs, options, value in (([part], {}, part), ([], {"alpha": 2.5}, 2.5)):
+        whole[4::-2, 1::3] = value
+        spx.check(whole, "paste", *inputs, out=y, **ranges, **options)
+    with pytest.raises(Failure, match="not both"):
+        spx.check(whole, "paste", part, out=y, alpha=2.5, **ranges)
+
+
+def test_keep_leaves_the_array_of_a_failed_write(spx):
+    y, outside = spx.put(np.arange(3.0)), np.array([3], np.int32)
+    for keep in (True, False):
+        spx.make("scatter", np.ones(1), outside, out=y, keep=keep)
+        with pytest.raises(Failure, match="indices"):
+            spx.wait()
+        if keep:
+            spx.check(np.arange(3.0), "copy", y)
+    with pytest.raises(Failure, match="indices"):
+        spx.get(y)
