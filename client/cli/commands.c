@@ -72,7 +72,8 @@ const struct command command_table[] = {
     {"norm", OP_REDUCE, run_norm, {{"X", FORM_ELEMENTS}}, OUT, .summary = "out = the 2-norm of all elements of X"},
     {"gather", OP_GATHER, run_gather, {{"X", FORM_ARRAY}, {"INDICES", FORM_INDICES}}, OUT},
     {"scatter", OP_SCATTER, run_scatter, {{"Y", FORM_ARRAY}, {"X", FORM_ARRAY}, {"INDICES", FORM_INDICES}}, OUT},
-    {"paste", OP_PASTE, run_paste, {{"Y", FORM_ARRAY}, {"X", FORM_ARRAY}}, OUT, .required = FLAG(AT)},
+    {"paste", OP_PASTE, run_paste, {{"Y", FORM_ARRAY}, {"X", FORM_ARRAY}}, OUT, .required = FLAG(AT),
+        .summary = "out = Y, with X broadcast over a range along each axis"},
 
     {"put", OP_PUBLISH, run_put, {{"FILE"}}, FLAG(VOLATILE) | FLAG(SHARE), .words = {FLAG_NAME},
         .summary = "publishes a snapshot of FILE, which any command then takes as @NAME"},

@@ -156,6 +156,18 @@ def test_set_values_takes_the_uploads_order_or_datas(format):
     same(transposed, S.T)
 
 
+@pytest.mark.parametrize(
+    "values", ["spx.array(A.data)", "np.array(A.data)", "A.values().numpy()", "np.array(A.indices, float)"]
+)
+def test_values_that_may_be_in_either_order_are_refused(values):
+    a = spx.matrix(S.tocsc())
+    derived = a.with_values(S.tocsc().data)
+    values = eval(values, {"A": a, "np": np, "spx": spx})
+    for matrix in (a, derived, a.with_values(values, csr_order=True)):
+        with pytest.raises(spx.InvalidError, match="csr_order"):
+            matrix.set_values(values)
+
+
 def test_set_values_sums_duplicates_and_survives_a_wrong_length():
     a = spx.matrix(([1, 2, 3], ([1, 0, 1], [0, 0, 0])))
     a.set_values([10, 20, 30])

@@ -83,5 +83,21 @@ def test_an_array_may_be_assigned_to_itself():
 
 
 def test_a_value_that_does_not_fit_is_named():
+    x = spx.zeros((4, 5))
     with pytest.raises(spx.ShapeError, match=r"value has the shape \(3,\), but the index picks \(4,\)"):
-        spx.zeros((4, 5))[:, 1] = dense(3)
+        x[:, 1] = dense(3)
+
+
+@pytest.mark.parametrize("write", ["M[1][2] = 5", "M.T[0] = 5", "M[:2][1:] += 5", "M.reshape(9)[4] = 5"])
+def test_an_assignment_that_would_be_lost_raises(write):
+    with pytest.raises(spx.ReadOnlyError, match="copy"):
+        exec(write, {"M": spx.zeros((3, 3))})
+
+
+def test_an_array_with_one_holder_takes_assignments():
+    x, held = spx.zeros(3), [spx.zeros(3)]
+    for _ in range(20):  # so that the interpreter has specialised the statements
+        x[0] = held[0][0] = 1
+        x.__setitem__(1, 2)
+        held[0][[1, -1]] = 2
+    assert (x.numpy().tolist(), held[0].numpy().tolist()) == ([1, 2, 0], [1, 2, 2])

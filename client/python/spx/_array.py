@@ -3,19 +3,43 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable, Iterator
+from opcode import opname
+from types import FrameType
 from typing import Any, Self
 
 import numpy as np
 
 from . import _core, _host, _indexing, _operands, _ops
-from ._errors import InvalidError, OperandError, ShapeError, UnsupportedError
+from ._errors import InvalidError, OperandError, ReadOnlyError, ShapeError, UnsupportedError
 from ._host import NDArray
 from ._resident import Resident
 
 _UFUNC_OPS = {np.add: "add", np.subtract: "sub", np.multiply: "mul", np.divide: "div"}
 _UFUNC_MAPS = {np.absolute: "abs", np.sqrt: "sqrt", np.log1p: "log1p", np.expm1: "expm1", np.conjugate: "conj"}
 _DLPACK_CPU = (1, 0)
+
+
+def _count_unnamed_references() -> int:
+    """How many an object has during `f()[i] = v`, where nothing else holds it; or 0, if a name adds none."""
+
+    class Probe:
+        def __setitem__(self, key: None, counts: list[int]) -> None:
+            counts.append(sys.getrefcount(self))
+
+    counts: list[int] = []
+    named = Probe()
+    Probe()[None] = named[None] = counts
+    return counts[0] if counts[0] < counts[1] else 0
+
+
+def _is_assigning(frame: FrameType) -> bool:
+    """By a statement; a call of __setitem__ counts references otherwise."""
+    return opname[frame.f_code.co_code[frame.f_lasti]] in ("STORE_SUBSCR", "STORE_SLICE")
+
+
+_UNNAMED_REFERENCES = _count_unnamed_references()
 
 
 def _arithmetic(op: str, a: Any, b: Any) -> Array:
@@ -268,6 +292,8 @@ class Array(Resident):
         return _indexing.index_array(self._share(), key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        if sys.getrefcount(self) <= _UNNAMED_REFERENCES and _is_assigning(sys._getframe(1)):
+            raise ReadOnlyError("this assigns to a copy that is then dropped; write M[i, j] = v, and not M[i][j] = v")
         changed = _indexing.assign_array(self, key, value)
         if changed is not self:
             self._take(changed.wait())  # so that a failure changes nothing

@@ -28,7 +28,7 @@ class BoundsError(Error, IndexError, ValueError):
 
 
 class ReadOnlyError(InvalidError, TypeError, AttributeError):
-    """An attempt to write a matrix's entries in place."""
+    """An attempt to write a matrix's entries in place, or to a copy that nothing holds."""
 
 
 class NotFoundError(Error, LookupError):

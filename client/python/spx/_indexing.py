@@ -139,7 +139,10 @@ def index_matrix(a: Matrix, key: Any) -> Any:
 
 def _picks_by_axis(x: Array, key: Any) -> dict[int, NDArray] | None:
     """What is picked along each axis that is not taken whole; or None, if NumPy would not index them one by one."""
-    keys = key if isinstance(key, tuple) else (key,)
+    keys = [
+        np.array(part) if type(part) is list and all(type(i) is int for i in part) else part
+        for part in (key if isinstance(key, tuple) else (key,))
+    ]
     others = [part for part in keys if not isinstance(part, slice) and not _is_integer(part)]
     if not len(keys) <= x.ndim <= 2 or len(others) > 1:
         return None

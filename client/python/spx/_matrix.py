@@ -118,9 +118,14 @@ class Matrix(Resident):
         rows, columns = self.prune()._index_arrays("coo")
         return rows.numpy(), columns.numpy()
 
+    def _note_shown_order(self) -> None:
+        if upload := self._notes.get("upload"):
+            upload.has_shown_csr_order = True
+
     def _stored(self, name: str) -> NDArray:
         """Downloaded once, since code indexes these in loops."""
         a = self._share()
+        a._note_shown_order()
         if name not in a._notes:
             array = (a._values() if name == "data" else a._index_arrays("csr")[name == "indices"]).numpy()
             array.flags.writeable = False
@@ -141,19 +146,21 @@ class Matrix(Resident):
 
     def values(self, format: str = "csr") -> Array:
         """The stored values as a resident vector, in the order of that format."""
-        self._notes["gave_values"] = True
+        self._note_shown_order()
         return self._values(format)
 
     def _upload_count(self, values: Any, csr_order: bool | None) -> int | None:
         """How many values there are in the upload's order; or None, if these are in CSR order."""
         if "upload" not in self._notes or csr_order or (csr_order is None and isinstance(values, Stored)):
             return None
-        count, process = self._notes["upload"] or (0, 0)
-        if process != os.getpid():
+        upload: _operands.Upload | None = self._notes["upload"]
+        if not upload or upload.process != os.getpid():
             raise InvalidError("the upload's order is no longer known; pass values in CSR order, with csr_order=True")
-        if csr_order is None and isinstance(values, Array) and "gave_values" in self._notes and count == self.nnz:
-            raise InvalidError("pass csr_order=True if values come from A.values(), or False for the upload's order")
-        return int(count)
+        if csr_order is None and upload.has_shown_csr_order and upload.count == self.nnz:
+            raise InvalidError(
+                "pass csr_order=True if values are in the order of A.data and A.values(), or False for the upload's"
+            )
+        return upload.count
 
     def with_values(self, values: Any, *, csr_order: bool | None = None) -> Matrix:
         """This pattern and its plans, with other values in this type.
