@@ -1,6 +1,8 @@
 /* Sparse matrices to and from ordinary memory. They travel as three dense arrays. */
 #include "client/transfer.h"
 
+#include "client/pages.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -141,7 +143,7 @@ static spx_status download(spx_object *a, spx_sparse *host)
     for (int i = 0; i < ARRAYS && status == SPX_OK; i++) {
         const size_t size = meta_bytes(&arrays[i]->meta);
 
-        status = (*data[i] = malloc(size + 1)) ? SPX_OK : fail_memory();
+        status = (*data[i] = with_huge_pages(malloc(size + 1))) ? SPX_OK : fail_memory();
         wanted[i] = (struct host_array){arrays[i], *data[i], size};
     }
     if (status == SPX_OK)

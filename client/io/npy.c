@@ -3,6 +3,7 @@
 
 #include "client/io/number.h"
 #include "client/io/real.h"
+#include "client/pages.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -101,7 +102,7 @@ static spx_status read_items(struct source *source, struct npy_array *array)
         size_t got = 0;
 
         capacity = SPX_MIN_OF(bytes + 1, SPX_MAX_OF(2 * capacity, FIRST_READ_BYTES));
-        char *grown = realloc(array->data, capacity);
+        char *grown = with_huge_pages(realloc(array->data, capacity));
 
         if (!grown)
             return spx_fail(SPX_ERR_NO_MEMORY, "no memory for an array of %zu bytes", bytes);

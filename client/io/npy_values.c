@@ -1,6 +1,7 @@
 /* Between NumPy's types and orders and ours. */
 #include "client/io/npy.h"
 #include "client/io/real.h"
+#include "client/pages.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -22,7 +23,7 @@ static bool holds_integers(const struct npy_array *array)
 
 static spx_status allocate(int64_t count, size_t item_bytes, void **data)
 {
-    *data = calloc((size_t)count + 1, item_bytes);
+    *data = with_huge_pages(calloc((size_t)count + 1, item_bytes));
     return *data ? SPX_OK : spx_fail(SPX_ERR_NO_MEMORY, "no memory for %" PRId64 " values", count);
 }
 

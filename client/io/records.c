@@ -4,14 +4,10 @@
 #include "client/io/records.h"
 
 #include "client/io/real.h"
+#include "client/pages.h"
 
 #include <inttypes.h>
-#include <malloc.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
-#define HUGE_ARRAY_BYTES (4 << 20)
 #define SLICE_BYTES (TEXT_BATCH_BYTES / 256)
 #define MAX_SLICES (TEXT_BATCH_BYTES / SLICE_BYTES + 1)
 
@@ -277,15 +273,11 @@ static int cut_slices(struct span batch, struct slice *slices)
     return count;
 }
 
-/* Huge pages spare the threads most of their page faults. */
 static void *resize(void *array, int64_t count, size_t element_bytes, bool *failed)
 {
-    char *resized = reallocarray(array, (size_t)SPX_MAX_OF(count, 1), element_bytes);
-    const size_t into_page = (uintptr_t)resized % (size_t)getpagesize();
+    void *resized = with_huge_pages(reallocarray(array, (size_t)SPX_MAX_OF(count, 1), element_bytes));
 
     *failed = *failed || !resized;
-    if (resized && (size_t)count * element_bytes >= HUGE_ARRAY_BYTES)
-        madvise(resized - into_page, into_page + malloc_usable_size(resized), MADV_HUGEPAGE);
     return resized ? resized : array;
 }
 
