@@ -121,6 +121,25 @@ class Player
     T u_[WINDOWS];
 };
 
+/* Hands a finished row's part of U to those that wait for it. */
+template <class T>
+__device__ void publish_upper(const Job &job, int32_t row, int64_t begin, int split, int length,
+                              const T *entries)
+{
+    T *out = static_cast<T *>(job.given.out) + begin;
+
+#pragma unroll 1
+    for (int e = split + lane_index(); e < length; e += WARP) {
+        T entry = entries[e];
+
+        if (Value<T>::IS_COMPLEX && e == split)
+            entry = Rules<T>::final_pivot(&job.given, row, entry);
+        Handover<T>::store(out + e, Handover<T>::fit(entry));
+        if (!Value<T>::IS_COMPLEX && e == split)
+            Rules<T>::final_pivot(&job.given, row, entry);
+    }
+}
+
 template <class T, int WINDOWS>
 __device__ void eliminate_row(const Job &job, const Tape &tape, int64_t position, TapedRow row, T *entries)
 {

@@ -95,23 +95,4 @@ class Vigil
     bool has_given_up_ = false;
 };
 
-/* Hands a finished row's part of U to those that wait for it. */
-template <class T>
-__device__ void publish_upper(const Job &job, int32_t row, int64_t begin, int split, int length,
-                              const T *entries)
-{
-    T *out = static_cast<T *>(job.given.out) + begin;
-
-#pragma unroll 1
-    for (int e = split + lane_index(); e < length; e += WARP) {
-        T entry = entries[e];
-
-        if (Value<T>::IS_COMPLEX && e == split)
-            entry = Rules<T>::final_pivot(&job.given, row, entry);
-        Handover<T>::store(out + e, Handover<T>::fit(entry));
-        if (!Value<T>::IS_COMPLEX && e == split)
-            Rules<T>::final_pivot(&job.given, row, entry);
-    }
-}
-
 } // namespace incomplete_lu

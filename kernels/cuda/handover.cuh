@@ -43,6 +43,18 @@ struct Handover {
         return is_pending_part(V::real_part(x)) || (V::IS_COMPLEX && is_pending_part(V::imag_part(x)));
     }
 
+    /* In any lane of the warp. */
+    template <int COUNT>
+    STEP bool any_pending(const T (&xs)[COUNT])
+    {
+        bool is_any = false;
+
+#pragma unroll
+        for (const T &x : xs)
+            is_any |= is_pending(x);
+        return __any_sync(ALL_LANES, is_any);
+    }
+
     /* Neither infinite nor NaN, so not pending either. */
     STEP bool is_ordinary(T x)
     {

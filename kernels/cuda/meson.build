@@ -48,6 +48,7 @@ cuda_sources = [
   'stream.cu',
   'stretches.cu',
   'substitute.cu',
+  'substitute_spread.cu',
   'substitute_wide.cu',
   'table.cu',
   'tiles.cu',

@@ -10,6 +10,7 @@ namespace
 
 constexpr int THREADS = 256;
 constexpr int WIDTH_BITS = 3, WARP_LOG2 = 5;
+constexpr int GATE_LEVELS = 10;
 
 struct Builder {
     triangle part;
@@ -70,12 +71,29 @@ __global__ void __launch_bounds__(THREADS) mark_slices(const __grid_constant__ B
     b.slice_offsets[position] = (b.lane_offsets[position] - b.lane_offsets[first]) % WARP == 0;
 }
 
+/* The first row of an earlier level. */
+__device__ int32_t gate_of(const Builder &b, int32_t position)
+{
+    const auto level_at = [&](int32_t other) { return index_at(b.sorted_keys, other) >> WIDTH_BITS; };
+    const int64_t level = level_at(position) - GATE_LEVELS;
+
+    if (level < 0)
+        return NO_GATE;
+
+    const int32_t first =
+        ThreadSearch::first_true(0, position, [&](int32_t other) { return level_at(other) >= level; });
+    return static_cast<int32_t>(triangle_turn(&b.part, b.turns[first]));
+}
+
 __device__ void list_starts(const Builder &b, int32_t position, int64_t lane)
 {
     const int64_t slice = b.slice_offsets[position], slices = b.slice_offsets[b.part.rows];
 
-    if (b.slice_offsets[position + 1] > slice)
+    if (b.slice_offsets[position + 1] > slice) {
         b.out.slice_starts[slice] = lane;
+        if (b.out.is_spread)
+            b.out.gates[slice] = gate_of(b, position);
+    }
     if (position % b.out.chunk_rows == 0)
         b.out.chunk_starts[position / b.out.chunk_rows] = slice;
     if (position == 0) {
@@ -103,12 +121,12 @@ __global__ void __launch_bounds__(THREADS) fill_lanes(const __grid_constant__ Bu
             const int32_t column = b.part.csr.columns[row.position(rank + k)];
             const int64_t needed = triangle_turn(&b.part, column);
 
-            places.of[k] = needed >= first_turn ? b.slots[needed] : ~column;
+            places.of[k] = needed >= first_turn && !b.out.is_spread ? b.slots[needed] : ~column;
         }
     b.out.places[lane] = places;
     b.out.sources[lane] = row.position(rank);
-    b.out.rows[lane] =
-        LaneRow(turn - first_turn, position - first_turn + 1, width_log2(lanes_for(row.count)));
+    b.out.rows[lane] = LaneRow(turn - first_turn, b.out.is_spread ? 0 : position - first_turn + 1,
+                               width_log2(lanes_for(row.count)));
     if (rank == 0)
         list_starts(b, position, lane);
 }
@@ -126,6 +144,15 @@ int32_t chunk_rows_of(const context *context, const pattern &a)
     const int64_t least_chunks = ceil_div(a.rows, std::min(MOST_ROWS, fitting));
 
     return static_cast<int32_t>(ceil_div(a.rows, std::max(chunks, least_chunks)));
+}
+
+/* A chunk's warps come to a row only at its turn, so long rows along a chain would add up. Spreading makes
+ * every hand-over a slow one, which takes wide levels to repay; or very wide ones, without long rows. */
+bool goes_spread(const pattern &a, const Levels &levels)
+{
+    const int64_t level_entries = levels.longest > LONG_ROW ? 3000 : 100000;
+
+    return a.rows <= LaneRow::MOST_SPREAD_ROWS && a.nnz > level_entries * levels.depth;
 }
 
 spx_status order_rows(context *context, Builder &b)
@@ -156,16 +183,17 @@ spx_status cut_slices(context *context, Builder &b)
 spx_status build_schedule(context *context, plan *plan, void *owner, void *payload)
 {
     const auto &[a, part] = *static_cast<const TriangleOf *>(owner);
-    const int32_t chunk_rows = chunk_rows_of(context, *a);
     const Levels *levels;
 
     SPX_TRY(pattern_levels(context, a, part, &levels));
 
-    Builder b{
-        part,
-        {chunk_rows, static_cast<int32_t>(ceil_div(a->rows, chunk_rows)), levels->depth, levels->longest},
-        levels->of_turn,
-        bits_under(levels->depth)};
+    const bool is_spread = goes_spread(*a, *levels);
+    const int32_t chunk_rows = is_spread ? static_cast<int32_t>(a->rows) : chunk_rows_of(context, *a);
+    Builder b{part,
+              {chunk_rows, static_cast<int32_t>(ceil_div(a->rows, chunk_rows)), levels->depth,
+               levels->longest, is_spread},
+              levels->of_turn,
+              bits_under(levels->depth)};
     SPX_TRY(order_rows(context, b));
     SPX_TRY(cut_slices(context, b));
 
@@ -174,6 +202,8 @@ spx_status build_schedule(context *context, plan *plan, void *owner, void *paylo
     SPX_TRY(PLAN_ALLOCATE(context, plan, b.out.rows, b.out.lanes));
     SPX_TRY(PLAN_ALLOCATE(context, plan, b.out.places, b.out.lanes));
     SPX_TRY(PLAN_ALLOCATE(context, plan, b.out.sources, b.out.lanes));
+    if (is_spread)
+        SPX_TRY(PLAN_ALLOCATE(context, plan, b.out.gates, b.out.slices));
     SPX_TRY(SCRATCH(context, b.lane_positions, b.out.lanes));
     SPX_TRY(expand_offsets(context, b.lane_positions, b.lane_offsets, a->rows, b.out.lanes));
     SPX_TRY(launch<fill_lanes>(context, grid_over(b.out.lanes, THREADS), b));

@@ -12,6 +12,7 @@ extern const solving cuda_solving;
 
 spx_status cuda_plan_substitution(context *context, substitution *job);
 spx_status cuda_substitute(context *context, const substitution *job);
+spx_status cuda_substitute_spread(context *context, const substitution *job);
 spx_status cuda_substitute_wide(context *context, const substitution *job);
 spx_status cuda_eliminate(context *context, const elimination *job);
 spx_status cuda_divide_whole(context *context, pattern *a, krylov *k); /* leaves `k` if it does not fit */

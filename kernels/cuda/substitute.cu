@@ -1,32 +1,19 @@
 /* T x = b, on the layout of schedule.cuh. A block solves one chunk for one right-hand side. Its warps take
  * the slices in turn, and each does all that it can before it waits. */
 #include "kernels/cuda/handover.cuh"
-#include "kernels/cuda/schedule.cuh"
+#include "kernels/cuda/substitute.cuh"
 
 namespace
 {
 
 constexpr int THREADS = 512;
 
-enum Variant { BY_CHUNKS, WIDE };
-
-template <class T>
-struct Job {
-    Schedule schedule;
-    const LaneValues<T> *values;
-    const T *pivots, *b;
-    T *x;
-    int64_t count_stride;
-    unsigned last_row, row_bytes, count;
-    bool upper;
-    unsigned *tickets;
-};
+enum Variant { BY_CHUNKS, SPREAD, WIDE };
 
 /* A lane's entries, and the x that they multiply. */
 template <class T>
 class Terms
 {
-    using V = Value<T>;
     using H = Handover<T>;
 
   public:
@@ -80,18 +67,12 @@ class Terms
 
     __device__ bool any_pending() const
     {
-        bool is_pending = false;
-
-#pragma unroll
-        for (int k = 0; k < LANE_ENTRIES; k++)
-            is_pending |= H::is_pending(x_[k]);
-        return __any_sync(ALL_LANES, is_pending);
+        return H::any_pending(x_);
     }
 
     __device__ T subtract_from(T rest) const
     {
-        return V::multiply_add(-values_.of[1], x_[1], V::multiply_add(-values_.of[0], x_[0], rest)) -
-               V::multiply_add(values_.of[3], x_[3], V::multiply(values_.of[2], x_[2]));
+        return values_.subtract_from(rest, x_);
     }
 
   private:
@@ -160,7 +141,7 @@ template <class T, bool IS_UNIT>
 class Chunk
 {
   public:
-    __device__ Chunk(const Job<T> &job, unsigned chunk, unsigned side)
+    __device__ Chunk(const PackedJob<T> &job, unsigned chunk, unsigned side)
         : job_(job), b_(reinterpret_cast<const char *>(job.b + side * job.count_stride)),
           x_(ready_now(reinterpret_cast<char *>(job.x + side * job.count_stride))),
           first_turn_(chunk * job.schedule.chunk_rows),
@@ -237,7 +218,7 @@ class Chunk
         asm volatile("prefetch.global.L2 [%0];" ::"l"(job_.values + later));
     }
 
-    const Job<T> &job_;
+    const PackedJob<T> &job_;
     const char *b_;
     char *x_;
     unsigned first_turn_, slots_;
@@ -245,7 +226,7 @@ class Chunk
 
 template <class T, bool IS_UNIT>
 __global__ void __launch_bounds__(THREADS, sizeof(T) == 16 ? 1 : 2)
-    substitute_kernel(const __grid_constant__ Job<T> job)
+    substitute_kernel(const __grid_constant__ PackedJob<T> job)
 {
     const Schedule &schedule = job.schedule;
 
@@ -271,20 +252,8 @@ __global__ void __launch_bounds__(THREADS, sizeof(T) == 16 ? 1 : 2)
 template <class T>
 spx_status launch_typed(context *context, const substitution &given)
 {
-    const auto &packed = *static_cast<const PackedTriangle *>(given.plan);
-    const Job<T> job{packed.schedule,
-                     static_cast<const LaneValues<T> *>(packed.values),
-                     static_cast<const T *>(given.pivots),
-                     static_cast<const T *>(given.b),
-                     static_cast<T *>(given.x),
-                     given.count_stride,
-                     static_cast<unsigned>(given.triangle.rows - 1),
-                     static_cast<unsigned>(given.row_stride * sizeof(T)),
-                     static_cast<unsigned>(given.count),
-                     given.upper,
-                     context->stream->counters};
-    const Grid grid{packed.schedule.chunks * given.count, THREADS,
-                    (packed.schedule.chunk_rows + 1) * sizeof(T)};
+    const auto job = PackedJob<T>::of(context, given);
+    const Grid grid{job.schedule.chunks * given.count, THREADS, (job.schedule.chunk_rows + 1) * sizeof(T)};
 
     return given.unit ? launch<substitute_kernel<T, true>>(context, grid, job)
                       : launch<substitute_kernel<T, false>>(context, grid, job);
@@ -294,11 +263,12 @@ spx_status launch_typed(context *context, const substitution &given)
  * a level, and longer over long rows. */
 bool goes_wide(const Schedule &schedule, const substitution &job)
 {
-    constexpr int64_t MOST_SIDES = 1 << 20, LONGEST = 512, SLICES_PER_LEVEL = 800;
+    constexpr int64_t MOST_SIDES = 1 << 20, SLICES_PER_LEVEL = 800;
 
-    if (job.count > MOST_SIDES || job.count * schedule.chunks > INT32_MAX)
+    if (job.count > MOST_SIDES ||
+        job.count * (schedule.is_spread ? schedule.slices : schedule.chunks) > INT32_MAX)
         return true;
-    return schedule.longest <= LONGEST &&
+    return schedule.longest <= LONG_ROW && (job.count > 1 || !schedule.is_spread) &&
            job.count * schedule.slices > SLICES_PER_LEVEL * int64_t{schedule.depth};
 }
 
@@ -312,6 +282,7 @@ spx_status cuda_plan_substitution(context *context, substitution *job)
 
     SPX_TRY(matrix_packed_triangle(context, job->matrix, job->triangle, &packed));
     job->plan = packed;
+    job->variant = packed->schedule.is_spread ? SPREAD : BY_CHUNKS;
     job->delay_bytes = packed->schedule.depth * LEVEL_BYTES;
     if (!goes_wide(packed->schedule, *job))
         return SPX_OK;
@@ -326,8 +297,10 @@ spx_status cuda_substitute(context *context, const substitution *job)
     const int64_t span =
         (job->triangle.rows - 1) * job->row_stride + (job->count - 1) * job->count_stride + 1;
 
-    if (job->variant == WIDE || static_cast<const PackedTriangle *>(job->plan)->schedule.chunks > 1)
+    if (job->variant != BY_CHUNKS || static_cast<const PackedTriangle *>(job->plan)->schedule.chunks > 1)
         SPX_TRY(mark_pending(context, job->x, span * spx_dtype_size(job->matrix->dtype)));
+    if (job->variant == SPREAD)
+        return cuda_substitute_spread(context, job);
     if (job->variant == WIDE)
         return cuda_substitute_wide(context, job);
     return with_full_type(job->matrix->dtype, [&](auto tag) {

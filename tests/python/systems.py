@@ -34,6 +34,13 @@ def ladder(rng: np.random.Generator, n: int) -> Pattern:
     return joined(((n, n), rows, rng.integers(0, n, len(rows))), scattered(rng, n, n, n))
 
 
+def hubs(rng: np.random.Generator, n: int) -> Pattern:
+    """Long rows that depend on each other, and a few dozen wide levels."""
+    rows = np.repeat(rng.choice(n, 16, replace=False), 1300)
+    long_rows = (n, n), rows, rng.integers(0, n, len(rows))
+    return joined(long_rows, flipped(long_rows), scattered(rng, n, n, 5 * n, replace=True))
+
+
 # Each also gets its whole diagonal.
 SMALL: dict[str, Callable[[np.random.Generator], Pattern]] = {
     "0x0": lambda rng: banded(0, [0]),
@@ -50,6 +57,7 @@ MEDIUM: dict[str, Callable[[np.random.Generator], Pattern]] = {
     "grid": lambda rng: banded(150 * 150, [-150, -1, 1, 150]),
     "wide_band": lambda rng: banded(2500, range(-40, 41)),
     "graph": lambda rng: power_law(rng, 6000, 25_000),
+    "hubs": lambda rng: hubs(rng, 20_000),
     "chain": lambda rng: banded(100_001, [-1, 1]),
     "huge_first": lambda rng: cross(70_001, 0),
     "huge_last": lambda rng: cross(70_001, 70_000),

@@ -84,7 +84,7 @@ def test_many_right_hand_sides_on_wide_levels(spx, rng, type):
 
 
 @pytest.mark.parametrize("type", FULL_TYPES)
-@pytest.mark.parametrize("name", ["skewed", "ladder", "grid"])
+@pytest.mark.parametrize("name", ["skewed", "ladder", "grid", "hubs"])
 def test_nan_and_inf_reach_only_the_rows_that_depend_on_them(spx, rng, name, type):
     """Among the NaNs is the one of all ones, which a kernel might take for "not solved yet"."""
     a, dtype = dominant(name, type), TYPES[type]
@@ -241,7 +241,7 @@ def test_a_pivot_error_goes_with_the_values_that_caused_it(spx):
         spx.make("set_values", resident, np.array([2.0, 1, -0.0]), out=resident)
 
 
-@pytest.mark.parametrize("name", ["ladder", "graph", "grid"])
+@pytest.mark.parametrize("name", ["ladder", "graph", "grid", "hubs"])
 def test_repeats_give_identical_bits(spx, rng, name):
     """In single precision, where any change in the order of a sum shows. Some repeats rebuild the plans."""
     a, first = definite(name, "f32"), None
