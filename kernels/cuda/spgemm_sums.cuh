@@ -59,7 +59,7 @@ class Baton
     __device__ Baton()
     {
         if (threadIdx.x < WARPS)
-            init(&barrier_of(threadIdx.x), 1);
+            init(&barrier_of(threadIdx.x), WARP);
         __syncthreads();
         if (warp_index() == WARPS - 1)
             pass();
@@ -72,11 +72,10 @@ class Baton
         is_odd_turn_ = !is_odd_turn_;
     }
 
+    /* Every lane arrives, or racecheck would not see that its writes come first. */
     __device__ void pass() const
     {
-        __syncwarp();
-        if (lane_index() == 0)
-            static_cast<void>(barrier_of((warp_index() + 1) % WARPS).arrive());
+        static_cast<void>(barrier_of((warp_index() + 1) % WARPS).arrive());
     }
 
   private:
