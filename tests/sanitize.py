@@ -17,9 +17,15 @@ TOOLS = ["memcheck", "initcheck", "racecheck"]
 CASES = [
     *(f"ops-cuda:{case}" for case in ("worked", "awkward", "medium", "rules", "formats", "solves")),
     *(f"daemon-cuda:{case}" for case in ("grouping", "spgemm")),
-    "python:(test_ilu0 or test_every_triangle or huge_row) and (skewed or graph or ladder)",
+    "python:(test_ilu0 or test_every_triangle or huge_row) and (skewed or graph or ladder or hubs)",
     "python:every_method",
 ]
+# racecheck is a hundred times as slow, so it takes each method and preconditioner in one type, by turns.
+RACE_SOLVES = " or ".join(
+    f"-{method}-{precond}-{('f32', 'f64', 'c64', 'c128')[(m + p) % 4]}"
+    for m, method in enumerate(("cg", "bicgstab", "gmres", "minres"))
+    for p, precond in enumerate(("none", "jacobi", "ilu0", "ic0"))
+)
 
 
 def sanitize(tool: str, case: str, folder: Path) -> bool:
@@ -27,6 +33,7 @@ def sanitize(tool: str, case: str, folder: Path) -> bool:
     log, began = folder / f"{tool}-{suite}-{name.replace(' ', '_')[:100]}.log", time.monotonic()
     wrapper = f"compute-sanitizer --tool {tool} --error-exitcode 99 --print-limit 20"
     picked = f"cuda and ({name})" if name else "cuda"
+    picked += f" and ({RACE_SOLVES})" if (tool, name) == ("racecheck", "every_method") else ""
     environment = {**os.environ, "SPX_TEST_WRAPPER": wrapper, "PYTEST_ADDOPTS": f"-sv -k '{picked}'"}
     environment |= {"CK_RUN_CASE": name} if name else {}
     with log.open("w") as output:

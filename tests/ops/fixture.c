@@ -173,7 +173,7 @@ static void give_up(int signal)
 /* A test that failed has left its objects, perhaps failures that nobody has waited for, perhaps no daemon. */
 static void begin_test(void)
 {
-    alarm(PATIENCE_S);
+    alarm(PATIENCE_S * (is_wrapped ? 10 : 1));
     fixture_clear();
 
     const spx_status status = spx_client_wait(client);

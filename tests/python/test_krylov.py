@@ -1,6 +1,7 @@
 """Iterative solves: what they find, what they report, and why they stop."""
 
 import itertools
+import os
 from contextlib import closing
 
 import numpy as np
@@ -45,7 +46,10 @@ def assert_converged(a: Csr, x: np.ndarray, b: np.ndarray, outcome: dict, rtol: 
 @pytest.mark.parametrize("precond", PRECONDS)
 @each_method
 def test_every_method_with_every_preconditioner(spx, rng, method, precond, type):
-    for name, format in (("1x1", "csr"), ("diagonal", "coo"), ("full", "csr"), ("skewed", "csc"), ("wide_band", "csr")):
+    formats = {"1x1": "csr", "diagonal": "coo", "full": "csr", "skewed": "csc", "wide_band": "csr"}
+    if precond in ("ilu0", "ic0") and "racecheck" in os.environ.get("SPX_TEST_WRAPPER", ""):
+        del formats["wide_band"]  # racecheck records every poll of its 2,500 levels, which takes many minutes
+    for name, format in formats.items():
         a = suited(name, type, method, precond)
         b = random_values(rng, a.shape[0], TYPES[type])
         x, outcome = solve(spx, Case(name, type, format).upload(spx, a), b, method=method, precond=precond)
