@@ -157,7 +157,8 @@ def test_set_values_takes_the_uploads_order_or_datas(format):
 
 
 @pytest.mark.parametrize(
-    "values", ["spx.array(A.data)", "np.array(A.data)", "A.values().numpy()", "np.array(A.indices, float)"]
+    "values",
+    ["spx.array(A.data)", "np.array(A.data)", "A.values().numpy()", "np.array(A.indices, float)", "A.to_scipy().data"],
 )
 def test_values_that_may_be_in_either_order_are_refused(values):
     a = spx.matrix(S.tocsc())

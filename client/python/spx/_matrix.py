@@ -77,6 +77,7 @@ class Matrix(Resident):
 
         a = self.astype("f32") if self._type in ("f16", "bf16") else self
         _, shape, values, rows, columns = a._parts(_host.choice("format", format, _FORMATS))
+        self._note_shown_order(format)
         layouts = {"csr": (values, columns, rows), "csc": (values, rows, columns), "coo": (values, (rows, columns))}
         return getattr(scipy.sparse, f"{format}_array")(layouts[format], shape=shape)
 
@@ -86,6 +87,7 @@ class Matrix(Resident):
 
         _, shape, *arrays = self._parts(_host.choice("format", format, _FORMATS), "i64")
         values, rows, columns = map(_host.to_tensor, arrays)
+        self._note_shown_order(format)
         if format == "coo":
             return torch.sparse_coo_tensor(
                 torch.stack((rows, columns)), values, shape, is_coalesced=True, check_invariants=False
@@ -118,9 +120,9 @@ class Matrix(Resident):
         rows, columns = self.prune()._index_arrays("coo")
         return rows.numpy(), columns.numpy()
 
-    def _note_shown_order(self) -> None:
-        if upload := self._notes.get("upload"):
-            upload.has_shown_csr_order = True
+    def _note_shown_order(self, format: str = "csr") -> None:
+        if (upload := self._notes.get("upload")) and not format == upload.format == "csc":
+            upload.has_shown_another_order = True
 
     def _stored(self, name: str) -> NDArray:
         """Downloaded once, since code indexes these in loops."""
@@ -146,7 +148,7 @@ class Matrix(Resident):
 
     def values(self, format: str = "csr") -> Array:
         """The stored values as a resident vector, in the order of that format."""
-        self._note_shown_order()
+        self._note_shown_order(format)
         return self._values(format)
 
     def _upload_count(self, values: Any, csr_order: bool | None) -> int | None:
@@ -156,9 +158,9 @@ class Matrix(Resident):
         upload: _operands.Upload | None = self._notes["upload"]
         if not upload or upload.process != os.getpid():
             raise InvalidError("the upload's order is no longer known; pass values in CSR order, with csr_order=True")
-        if csr_order is None and upload.has_shown_csr_order and upload.count == self.nnz:
+        if csr_order is None and upload.has_shown_another_order and upload.count == self.nnz:
             raise InvalidError(
-                "pass csr_order=True if values are in the order of A.data and A.values(), or False for the upload's"
+                "pass csr_order=True if values are in CSR order, as A.data is, or False for the upload's"
             )
         return upload.count
 

@@ -34,9 +34,9 @@ def is_matrix(value: Any) -> bool:
 class Upload:
     """What the matrices on one uploaded pattern know of the order that its values came in."""
 
-    def __init__(self, count: int, process: int) -> None:
-        self.count, self.process = count, process
-        self.has_shown_csr_order = False
+    def __init__(self, format: str, count: int, process: int) -> None:
+        self.format, self.count, self.process = format, count, process
+        self.has_shown_another_order = False
 
 
 def upload(name: str, array: NDArray) -> Array:
@@ -102,7 +102,7 @@ def assemble(parts: _host.Sparse, dtype: DType | None, names: tuple[str, str, st
         rows, columns = (cast(index, _host.dtype_of("i64")) for index in (rows, columns))
     a: Matrix = _core.submit("assemble", ..., rows, columns, values, format=parts.format, shape=parts.shape)
     a._wait()
-    a._notes["upload"] = Upload(values.size, os.getpid())
+    a._notes["upload"] = Upload(parts.format, values.size, os.getpid())
     return a
 
 
