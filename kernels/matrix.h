@@ -61,6 +61,7 @@ struct matrix {
     void *values; /* nnz, on the device */
     struct buffer *values_buffer;
     struct plan *plans[MATRIX_PLANS];
+    bool was_multiplied; /* by a vector; for the actor alone */
 };
 
 /* A pattern is made in two steps, since the offsets tell nnz. The caller fills in the arrays. */

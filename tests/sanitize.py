@@ -19,6 +19,7 @@ CASES = [
     *(f"daemon-cuda:{case}" for case in ("grouping", "spgemm")),
     "python:(test_ilu0 or test_every_triangle or huge_row) and (skewed or graph or ladder or hubs)",
     "python:every_method",
+    "python:(test_new_values and f64 and not scattered) or (test_dense_reduce and f32)",
 ]
 # racecheck is a hundred times as slow, so it takes each method and preconditioner in one type, by turns.
 RACE_SOLVES = " or ".join(

@@ -1,9 +1,9 @@
 /* out[line] = a fold of the line's elements: dot, and reduce. The tree of each sum follows from the shape or
  * the pattern alone. */
 #include "kernels/cuda/prefetch.cuh"
+#include "kernels/cuda/run.cuh"
 #include "kernels/cuda/stretches.cuh"
 #include "kernels/cuda/table.cuh"
-#include "kernels/cuda/value.cuh"
 
 extern "C" {
 #include "kernels/folding.h"
@@ -21,11 +21,14 @@ constexpr int MANY_STRETCHES = 32768;  /* so a warp takes two, and asks for the 
 constexpr int MOST_THREAD_PARTIALS = 32;
 static_assert(MOST_SPLIT_BLOCKS / 2 <= TASK_COUNTERS);
 
+enum Variant { ELEMENTS, WORDS, ROWS };
+
 struct FoldJob {
     folding problem;
     Stretches
         rows; /* of a sparse matrix; else a block takes one of `parts` of THREADS / line_threads lines */
     int line_threads, parts;
+    bool is_in_words; /* each line is a run of whole words, and a thread takes one word at a time */
     int warp_stretches;
     fold *partials;
     unsigned *counters;
@@ -94,47 +97,53 @@ struct Folds : Value<T> {
 
 #include "kernels/steps/fold_typed.h"
 
-    template <int HOW, int LOADS>
+    /* Takes N neighbouring elements at each step. */
+    template <int HOW, int N>
     STEP void add_run(fold *sum, const T *x, const T *y, int64_t first, int64_t end, int64_t step)
     {
+        using Own = Run<T, N>;
+        constexpr int LOADS = BYTES_IN_FLIGHT / SPX_MAX_OF(Own::BYTES, 4) / (HOW >= FOLD_DOT ? 2 : 1);
+
         for (int64_t p = first; p < end; p += LOADS * step) {
-            T xs[LOADS], ys[LOADS];
+            Own xs[LOADS], ys[LOADS];
 
 #pragma unroll
             for (int k = 0; k < LOADS; k++) {
-                xs[k] = p + k * step < end ? x[p + k * step] : T{};
-                ys[k] = p + k * step < end && fold_is_dot(HOW) ? y[p + k * step] : T{};
+                xs[k] = p + k * step < end ? Own::at(x + p + k * step) : Own{};
+                ys[k] = p + k * step < end && fold_is_dot(HOW) ? Own::at(y + p + k * step) : Own{};
             }
 #pragma unroll
             for (int k = 0; k < LOADS; k++)
                 if (p + k * step < end)
-                    fold_add(HOW, sum, widen(xs[k]), widen(ys[k]));
+#pragma unroll
+                    for (int i = 0; i < N; i++)
+                        fold_add(HOW, sum, widen(xs[k][i]), widen(ys[k][i]));
         }
     }
 
-    template <int LOADS>
+    template <int N>
     STEP fold fold_run(const folding &problem, int64_t first, int64_t end, int64_t step)
     {
         const auto *x = static_cast<const T *>(problem.x), *y = static_cast<const T *>(problem.y);
         fold sum = fold_start(problem.how);
 
-#define ADD_RUN(how) add_run<how, how >= FOLD_DOT ? LOADS / 2 : LOADS>(&sum, x, y, first, end, step)
+#define ADD_RUN(how) add_run<how, N>(&sum, x, y, first, end, step)
         WITH_FOLD(problem.how, ADD_RUN)
         return sum;
     }
 
+    template <int N>
     STEP void fold_lines(const FoldJob &job, unsigned block)
     {
-        constexpr int LOADS = BYTES_IN_FLIGHT / SPX_MAX_OF(sizeof(T), 4);
         const folding &problem = job.problem;
         const Seat seat(job);
         const int64_t band = block / job.parts, part = block % job.parts;
         const int64_t line = band * (THREADS / seat.threads) + seat.line, first = line * problem.line_stride;
         const bool exists = line < problem.lines;
         fold sum = seat.merge(
-            problem.how, fold_run<LOADS>(problem, first + (part * seat.threads + seat.place) * problem.stride,
-                                         exists ? first + problem.length * problem.stride : 0,
-                                         job.parts * seat.threads * problem.stride));
+            problem.how, fold_run<N>(problem, first + (part * seat.threads + seat.place) * N * problem.stride,
+                                     exists ? first + problem.length * problem.stride : 0,
+                                     job.parts * seat.threads * N * problem.stride));
 
         if (job.parts > 1) {
             if (exists && seat.place == 0)
@@ -208,13 +217,13 @@ struct Folds : Value<T> {
     }
 };
 
-template <class T>
+template <class T, int N>
 __global__ void __launch_bounds__(THREADS, 4)
     fold_lines(const __grid_constant__ Group<FoldJob, GROUP_JOBS> group)
 {
     const auto share = group.share();
 
-    Folds<T>::fold_lines(share.job, share.block);
+    Folds<T>::template fold_lines<N>(share.job, share.block);
     group.signal.raise();
 }
 
@@ -242,13 +251,14 @@ __global__ void __launch_bounds__(THREADS, blocks_that_fit(sizeof(T) < 16 ? 6 : 
     group.signal.raise();
 }
 
-spx_status divide_lines(context *context, FoldJob &job)
+spx_status divide_lines(context *context, FoldJob &job, size_t value_bytes)
 {
     const folding &problem = job.problem;
     const int64_t wanted_threads = ceil_div(problem.length, THREAD_ELEMENTS);
     const int least_lines = problem.stride == 1 ? 1 : power_of_two_over(problem.lines, WARP);
 
-    job.line_threads = power_of_two_over(2 * wanted_threads, THREADS / least_lines);
+    job.is_in_words = problem.stride == 1 && problem.length * value_bytes % sizeof(uint4) == 0;
+    job.line_threads = power_of_two_over((job.is_in_words ? 1 : 2) * wanted_threads, THREADS / least_lines);
 
     const int64_t bands = ceil_div(problem.lines, THREADS / job.line_threads);
     const int64_t most_parts =
@@ -267,9 +277,12 @@ spx_status prepare_fold(context *context, task *task)
     SPX_TRY(context_host_scratch(context, sizeof *job, &job));
     task->plan = job;
     SPX_TRY(task_folding(context, task, &job->problem, &rows));
-    task->variant = rows != nullptr;
-    if (!rows)
-        return divide_lines(context, *job);
+    if (!rows) {
+        SPX_TRY(divide_lines(context, *job, spx_dtype_size(task->dtype)));
+        task->variant = job->is_in_words ? WORDS : ELEMENTS;
+        return SPX_OK;
+    }
+    task->variant = ROWS;
     SPX_TRY(pattern_stretches(context, rows, &job->rows));
     job->warp_stretches = job->rows.count > MANY_STRETCHES ? 2 : 1;
     job->blocks = ceil_div(job->rows.count, THREADS / WARP * job->warp_stretches);
@@ -297,8 +310,9 @@ spx_status launch_folds(context *context, task *const *tasks, size_t count)
     return with_type(tasks[0]->dtype, [&](auto tag) {
         using T = typename decltype(tag)::type;
 
-        return tasks[0]->variant ? launch_jobs<fold_rows<T>>(context, tasks, count)
-                                 : launch_jobs<fold_lines<T>>(context, tasks, count);
+        return (tasks[0]->variant == ROWS    ? launch_jobs<fold_rows<T>>
+                : tasks[0]->variant == WORDS ? launch_jobs<fold_lines<T, sizeof(uint4) / sizeof(T)>>
+                                             : launch_jobs<fold_lines<T, 1>>)(context, tasks, count);
     });
 }
 

@@ -4,6 +4,8 @@
 #include "kernels/cuda/spmv_sweeps.cuh"
 #include "kernels/cuda/table.cuh"
 
+#include <utility>
+
 namespace
 {
 
@@ -27,15 +29,48 @@ spx_status build_plan(context *context, plan *plan, void *owner, void *payload)
     return (out.sweeps ? sweeps_pack : slices_pack)(context, plan, *a.pattern, out);
 }
 
+/* Only a second product repays packing new values. Leaves `out` alone where the first one's bits would
+ * differ. */
+spx_status plan_first_product(context *context, const matrix &a, const SpmvPlan **out)
+{
+    const SweepLayout *sweeps;
+    const SliceLayout *slices;
+    SpmvPlan *plan;
+
+    if (plan_is_ready(&a.plans[MATRIX_SPMV]) || !plan_is_ready(&a.pattern->plans[PATTERN_SLICES]))
+        return SPX_OK;
+    SPX_TRY(sweeps_plan(context, a, &sweeps));
+    SPX_TRY(slices_plan(context, a.pattern, &slices));
+    if (sweeps || (may_be_coded(a) && slices->may_differ_from_stencil))
+        return SPX_OK;
+    SPX_TRY(context_host_scratch(context, sizeof *plan, &plan));
+    plan->slices = slices;
+    plan->values = {a.values, nullptr, spx_dtype_size(a.dtype)};
+    *out = plan;
+    return SPX_OK;
+}
+
+int variant_of(const SpmvPlan &plan)
+{
+    if (plan.slices && !plan.packed)
+        return 6;
+    return (plan.slices ? 0 : plan.sweeps ? 2 : 4) + (plan.values.dictionary ? 1 : 0);
+}
+
 spx_status prepare(context *context, task *task)
 {
     static const plan_type type = {sizeof(SpmvPlan), build_plan};
-    const SpmvPlan *plan;
+    matrix &a = *task->operands[1].matrix;
+    const SpmvPlan *plan = nullptr;
 
-    SPX_TRY(matrix_plan(context, task->operands[1].matrix, MATRIX_SPMV, &type, &plan));
+    if (!context->may_wait && !std::exchange(a.was_multiplied, true))
+        SPX_TRY(plan_first_product(context, a, &plan));
+    if (!plan) {
+        SPX_TRY(matrix_plan(context, &a, MATRIX_SPMV, &type, &plan));
+        task->fusion_key = task->cost_bytes >= FUSED_BYTES ? plan : nullptr;
+    }
     task->plan = plan;
-    task->variant = (plan->slices ? 0 : plan->sweeps ? 2 : 4) + (plan->values.dictionary ? 1 : 0);
-    task->fusion_key = task->cost_bytes >= FUSED_BYTES ? plan : nullptr;
+    task->variant = variant_of(*plan);
     return plan->slices   ? slices_prepare(context, task)
            : plan->sweeps ? sweeps_prepare(context, task)
                           : SPX_OK;

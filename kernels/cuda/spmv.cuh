@@ -13,6 +13,13 @@ constexpr bool may_be_coded(size_t value_bytes)
     return value_bytes == 4 || value_bytes == 8;
 }
 
+inline bool may_be_coded(const matrix &a)
+{
+    constexpr int64_t LEAST_VALUES = 1 << 20; /* fewer stay in cache anyway */
+
+    return a.pattern->nnz >= LEAST_VALUES && may_be_coded(spx_dtype_size(a.dtype));
+}
+
 /* A matrix's values in CSR order: its own, or their codes. */
 struct StoredValues {
     const void *data;
@@ -44,7 +51,7 @@ struct SpmvPlan {
     const struct SliceLayout *slices;
     const struct SweepLayout *sweeps;
     StoredValues values;
-    void *packed; /* those values in the layout's order */
+    void *packed; /* those values in the layout's order; NULL where slices read them unpacked */
 };
 
 inline const SpmvPlan &plan_of(const task *task)

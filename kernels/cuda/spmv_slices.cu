@@ -5,6 +5,7 @@
 #include "kernels/cuda/arrivals.cuh"
 #include "kernels/cuda/chain.cuh"
 #include "kernels/cuda/resident.cuh"
+#include "kernels/cuda/spmv_unpacked.cuh"
 #include "kernels/cuda/spmv_weave.cuh"
 
 namespace
@@ -14,27 +15,40 @@ constexpr int THREADS = 256;
 constexpr int WARPS = THREADS / WARP;
 constexpr int FEW_JOBS = 6, MANY_JOBS = 20; /* the launch of a long list takes a microsecond more */
 
+/* Where the values and x are: see spmv_weave.cuh and spmv_unpacked.cuh. */
+enum Way { PACKED, WOVEN, UNPACKED };
+
 /* On a multiprocessor, which bounds the registers. */
-template <class T, int VECTORS>
-constexpr int LEAST_BLOCKS = VECTORS > 1       ? 4
-                             : sizeof(T) == 16 ? 4
-                             : sizeof(T) == 8  ? 6
-                                               : 8;
+template <class T, int VECTORS, Way WAY = PACKED>
+constexpr int LEAST_BLOCKS = VECTORS > 1                         ? 4
+                             : sizeof(T) == 16                   ? 4
+                             : sizeof(T) == 8 || WAY == UNPACKED ? 6
+                                                                 : 8;
 
 template <class T, int VECTORS>
 struct Job {
     SliceLayout layout;
-    const void *slice_values, *csr_values;
+    union {
+        const void *slice_values;
+        const int64_t *csr_offsets; /* if it is UNPACKED */
+    };
+    const void *csr_values;
     const T *dictionary;
     const int32_t *csr_columns;
-    unsigned *counters; /* for the pieces of a row, at half of its first tile's number */
+    unsigned *counters;                /* for the pieces of a row, at half of its first tile's number */
+    int32_t tile_blocks, slice_blocks; /* after those of the block tiles */
     uint8_t vector_count;
     uint8_t warp_slices; /* that each warp takes, one after the other */
     Vector<T> vectors[VECTORS];
+
+    __device__ int tile_blocks_before(int turn) const
+    {
+        return min(max((turn + 1) / 2, turn - slice_blocks), tile_blocks);
+    }
 };
 
 /* One lane's sums. */
-template <class T, class Stored, int VECTORS, class Gate, bool IS_WOVEN>
+template <class T, class Stored, int VECTORS, class Gate, Way WAY>
 class Sums
 {
     using V = Value<T>;
@@ -60,6 +74,8 @@ class Sums
         LaneCounts counts = layout.is_mostly_diagonal ? LaneCounts{} : stream_in(own_counts);
         const unsigned row = (index << (5 - layout.lanes_log2)) + (lane_index() >> layout.lanes_log2);
 
+        if constexpr (WAY == UNPACKED)
+            unpacked_ = {layout, job_.csr_offsets, static_cast<const T *>(job_.csr_values), row};
         if (slice.diagonals()) {
             add_diagonals(slice, static_cast<int>(row));
             reduce(1);
@@ -77,12 +93,16 @@ class Sums
             for_each_vector([&](const Vector<T> &vector, wide &sum) { vector.finish(row, sum); });
     }
 
-    __device__ void add_warp_tile(unsigned index)
+    /* Lanes past the last tile take it again, and keep their sums. */
+    __device__ void add_small_tile(unsigned index)
     {
-        const Tile tile = stream_in(&job_.layout.tiles[index]);
+        const SliceLayout &layout = job_.layout;
+        const unsigned last = layout.small_tiles - 1;
+        const Tile tile = stream_in(&layout.tiles[layout.block_tiles + min(index, last)]);
+        const int lanes = 1 << layout.tile_lanes_log2, place = lane_index() & (lanes - 1);
 
-        add_tile(tile, lane_index(), WARP);
-        if (lane_index() == 0)
+        add_tile(tile, place, lanes);
+        if (place == 0 && index <= last)
             for_each_vector([&](const Vector<T> &vector, wide &sum) { vector.finish(tile.row, sum); });
     }
 
@@ -115,6 +135,30 @@ class Sums
     __device__ const Stored *values_of(const Slice &slice) const
     {
         return static_cast<const Stored *>(job_.slice_values) + slice.values_at();
+    }
+
+    template <class Exists>
+    __device__ Stored next_value(const Stored *packed, Exists exists)
+    {
+        if constexpr (WAY == UNPACKED)
+            return unpacked_.take(exists());
+        else
+            return stream_in(packed);
+    }
+
+    /* The same for a word of a quad. */
+    template <int EACH>
+    __device__ Run<Stored, EACH> next_values(const Stored *packed)
+    {
+        if constexpr (WAY == UNPACKED) {
+            Stored values[EACH];
+
+            for (Stored &value : values)
+                value = unpacked_.take(true);
+            return Run<Stored, EACH>::of(values);
+        } else {
+            return Run<Stored, EACH>::streamed(packed);
+        }
     }
 
     __device__ const T *dictionary_of_job() const
@@ -163,7 +207,7 @@ class Sums
             entries[k] = fetch(k);
         __syncwarp(); /* or the assembler puts some of those loads behind the first wait */
         gate_.pass();
-        if constexpr (IS_WOVEN) {
+        if constexpr (WAY == WOVEN) {
 #pragma unroll
             for (int k = 0; k < STEPS; k++)
                 if (k == 0 || __any_sync(ALL_LANES, exists(k)))
@@ -200,9 +244,11 @@ class Sums
             add_some(
                 0,
                 [&](int k) {
-                    const Stored value = stream_in(&values[min(step + k, steps - 1) * WARP]);
+                    const auto takers = [&] { return __shfl_sync(ALL_LANES, own_lanes, step + k); };
+                    const Stored value =
+                        next_value(&values[min(step + k, steps - 1) * WARP], [&] { return takers() & me; });
 
-                    lanes[k] = __shfl_sync(ALL_LANES, own_lanes, step + k);
+                    lanes[k] = takers();
                     return Entry{value, row + __shfl_sync(ALL_LANES, own.offset, step + k)};
                 },
                 [&](int k) { return lanes[k] & me; });
@@ -220,7 +266,8 @@ class Sums
                 [&](int k) {
                     const auto places = cursor.claim(__ballot_sync(ALL_LANES, k < count));
 
-                    return Entry{stream_in(&values[places.value]), stream_in(&indices[places.index])};
+                    return Entry{next_value(&values[places.value], [&] { return k < count; }),
+                                 stream_in(&indices[places.index])};
                 },
                 [&](int k) { return k < count; });
     }
@@ -247,8 +294,8 @@ class Sums
 
 #pragma unroll
             for (int w = 0; w < WORDS; w++)
-                words[w] = Run<Stored, EACH>::streamed(
-                    values + size_t{skipped + places.value + w * __popc(lanes)} * EACH);
+                words[w] =
+                    next_values<EACH>(values + size_t{skipped + places.value + w * __popc(lanes)} * EACH);
             __syncwarp(lanes);
             for_each_vector([&](const Vector<T> &vector, wide &sum) {
                 const T *from = settled_global(vector.x + base);
@@ -274,19 +321,23 @@ class Sums
         const int base = slice.base();
         int count = counts.near == LaneCounts::IN_TILES ? 0 : counts.near;
 
-        if (!IS_WOVEN && job_.layout.has_quads) {
+        if constexpr (WAY == UNPACKED)
+            unpacked_.start_near(job_.csr_columns, base, count, counts.far);
+        if (WAY != WOVEN && job_.layout.has_quads) {
             add_quads(values, indices, base, count / QUAD, cursor);
             count %= QUAD;
         }
         add_packed(values, reinterpret_cast<const uint16_t *>(indices), base, count, cursor);
 
         const auto near = cursor.restart();
+        if constexpr (WAY == UNPACKED)
+            unpacked_.start_far();
         add_packed(settled_global(values + near.value),
                    settled_global(reinterpret_cast<const int32_t *>(indices) + far_start(near.index)), 0,
                    counts.far, cursor);
     }
 
-    /* Leaves each warp's sum in its lanes. */
+    /* Leaves their sum in those of a warp's lanes that share the tile. */
     __device__ void add_tile(const Tile &tile, int thread, int threads)
     {
         const Stored *values = settled_global(static_cast<const Stored *>(job_.csr_values) + tile.begin);
@@ -294,7 +345,7 @@ class Sums
         const int32_t *columns = settled_global(job_.csr_columns + tile.begin);
 
 #pragma unroll 1
-        for (int first = thread; first - lane_index() <= last; first += STEPS * threads)
+        for (int first = thread; __any_sync(ALL_LANES, first <= last); first += STEPS * threads)
             add_some(
                 0,
                 [&](int k) {
@@ -304,12 +355,12 @@ class Sums
                 },
                 [&](int k) { return first + k * threads <= last; });
         gate_.pass();
-        reduce(WARP);
+        reduce(min(threads, WARP));
     }
 
     __device__ void reduce(int lanes)
     {
-        if constexpr (IS_WOVEN)
+        if constexpr (WAY == WOVEN)
             Weave<T, VECTORS>::hand_back(sums_);
         for_each_vector([&](const Vector<T> &, wide &sum) { sum = V::warp_sum(sum, lanes); });
     }
@@ -317,44 +368,42 @@ class Sums
     const Job<T, VECTORS> &job_;
     Gate &gate_;
     wide sums_[VECTORS] = {};
+    UnpackedLane<T> unpacked_;
 };
 
-__host__ __device__ unsigned blocks_for_tiles(const SliceLayout &layout)
-{
-    return layout.block_tiles + ceil_div(layout.warp_tiles, WARPS);
-}
-
-/* The longest pieces of work go first. */
-template <class T, class Stored, bool IS_WOVEN = false, int VECTORS, class Gate>
+/* Block tiles are the longest pieces of work, so they go first. Then small tiles and slices take turns, since
+ * the one may wait for x while the other only writes zeros. */
+template <class T, class Stored, Way WAY = PACKED, int VECTORS, class Gate>
 __device__ void run_block(const Job<T, VECTORS> &job, unsigned block, Gate &&gate)
 {
-    using Own = Sums<T, Stored, VECTORS, std::remove_reference_t<Gate>, IS_WOVEN>;
+    using Own = Sums<T, Stored, VECTORS, std::remove_reference_t<Gate>, WAY>;
     const SliceLayout &layout = job.layout;
 
     if (block < layout.block_tiles)
         return Own(job, gate).add_block_tile(block);
-    if (block < blocks_for_tiles(layout)) {
-        if (const unsigned tile = (block - layout.block_tiles) * WARPS + warp_index();
-            tile < layout.warp_tiles)
-            Own(job, gate).add_warp_tile(layout.block_tiles + tile);
-        return;
-    }
 
-    const unsigned first = (block - blocks_for_tiles(layout)) * WARPS * job.warp_slices,
+    const int turn = block - layout.block_tiles, of_tiles = job.tile_blocks_before(turn);
+    if (job.tile_blocks_before(turn + 1) > of_tiles)
+        return Own(job, gate).add_small_tile(of_tiles * (THREADS >> layout.tile_lanes_log2) +
+                                             (threadIdx.x >> layout.tile_lanes_log2));
+
+    const unsigned first = (turn - of_tiles) * WARPS * job.warp_slices,
                    end = min(first + WARPS * job.warp_slices, layout.slice_count);
 #pragma unroll 1
     for (unsigned slice = first + warp_index(); slice < end; slice += WARPS)
         Own(job, gate).add_slice(slice);
 }
 
-template <class T, class Stored, int VECTORS, int JOBS, bool IS_WOVEN = false>
-__global__ void __launch_bounds__(THREADS, blocks_that_fit(LEAST_BLOCKS<T, VECTORS>, THREADS))
+template <class T, class Stored, int VECTORS, int JOBS, Way WAY = PACKED>
+__global__ void __launch_bounds__(THREADS, blocks_that_fit(LEAST_BLOCKS<T, VECTORS, WAY>, THREADS))
     slices_kernel(const __grid_constant__ Group<Job<T, VECTORS>, JOBS> group)
 {
     const auto share = group.share();
 
     let_next_launch_start();
-    run_block<T, Stored, IS_WOVEN>(share.job, share.block, LaunchGate{});
+    if (WAY == UNPACKED)
+        await_earlier_launch(); /* which may be writing the values */
+    run_block<T, Stored, WAY>(share.job, share.block, LaunchGate{});
     group.signal.raise();
 }
 
@@ -390,9 +439,19 @@ int warp_slices_of(const SpmvPlan &plan)
                : std::clamp<int64_t>(busy_bytes * layout.slice_count / (bytes + 1), 1, 4);
 }
 
+int32_t blocks_for_small_tiles(const SliceLayout &layout)
+{
+    return ceil_div(layout.small_tiles, THREADS >> layout.tile_lanes_log2);
+}
+
+int32_t blocks_for_slices(const SpmvPlan &plan)
+{
+    return ceil_div(plan.slices->slice_count, WARPS * warp_slices_of(plan));
+}
+
 int64_t blocks_of(const SpmvPlan &plan)
 {
-    return blocks_for_tiles(*plan.slices) + ceil_div(plan.slices->slice_count, WARPS * warp_slices_of(plan));
+    return int64_t{plan.slices->block_tiles} + blocks_for_small_tiles(*plan.slices) + blocks_for_slices(plan);
 }
 
 /* Adds one job for `count` tasks on one matrix. */
@@ -401,16 +460,21 @@ spx_status add_job(Launcher &launcher, task *const *tasks, int count, unsigned *
                    const T *woven = nullptr)
 {
     const SpmvPlan &plan = plan_of(tasks[0]);
+    const pattern &a = *tasks[0]->operands[1].matrix->pattern;
     Job<T, VECTORS> job{*plan.slices,
-                        plan.packed,
+                        {plan.packed},
                         plan.values.data,
                         static_cast<const T *>(plan.values.dictionary),
-                        tasks[0]->operands[1].matrix->pattern->columns,
+                        a.columns,
                         counters,
+                        blocks_for_small_tiles(*plan.slices),
+                        blocks_for_slices(plan),
                         static_cast<uint8_t>(count),
                         static_cast<uint8_t>(warp_slices_of(plan))};
 
     std::transform(tasks, tasks + count, job.vectors, Vector<T>::of);
+    if (!plan.packed)
+        job.csr_offsets = a.offsets;
     if (woven)
         job.vectors[0].x = woven;
     return launcher.add(job, blocks_of(plan));
@@ -447,7 +511,7 @@ spx_status launch_typed(context *context, task **tasks, size_t count)
 {
     GroupLauncher<slices_kernel<T, Stored, 1, JOBS>> singles(context, THREADS, true);
     GroupLauncher<slices_kernel<T, Stored, FUSED_VECTORS<T>, 2>> fused(context, THREADS, true);
-    GroupLauncher<slices_kernel<T, Stored, FUSED_VECTORS<T>, 2, true>> woven(context, THREADS, true);
+    GroupLauncher<slices_kernel<T, Stored, FUSED_VECTORS<T>, 2, WOVEN>> woven(context, THREADS, true);
 
     for (size_t t = 0; t < count;) {
         auto *room = static_cast<T *>(tasks[t]->room);
@@ -467,6 +531,16 @@ spx_status launch_typed(context *context, task **tasks, size_t count)
     SPX_TRY(woven.flush());
     SPX_TRY(fused.flush());
     return singles.flush();
+}
+
+template <class T>
+spx_status launch_unpacked(context *context, task **tasks, size_t count)
+{
+    GroupLauncher<slices_kernel<T, T, 1, FEW_JOBS, UNPACKED>> launcher(context, THREADS, true);
+
+    for (size_t t = 0; t < count; t++)
+        SPX_TRY((add_job<T, 1>(launcher, tasks + t, 1, counters_of(context, tasks, t))));
+    return launcher.flush();
 }
 
 } // namespace
@@ -490,8 +564,8 @@ bool slices_suit_chain(const task *task)
     constexpr int64_t MOST_ENTRIES = 600000;
     const SpmvPlan &plan = plan_of(task);
 
-    return plan.slices && !plan.values.dictionary && plan.slices->sliced_entries <= MOST_ENTRIES &&
-           blocks_of(plan) <= MOST_LINK_BLOCKS;
+    return plan.slices && plan.packed && !plan.values.dictionary &&
+           plan.slices->sliced_entries <= MOST_ENTRIES && blocks_of(plan) <= MOST_LINK_BLOCKS;
 }
 
 spx_status slices_launch_chain(context *context, task *const *tasks, size_t count)
@@ -514,6 +588,8 @@ spx_status slices_launch(context *context, task **tasks, size_t count)
         using Stored = typename decltype(stored)::type;
         constexpr int MANY = std::is_same_v<Stored, Code> ? FEW_JOBS : MANY_JOBS;
 
+        if (!plan_of(tasks[0]).packed)
+            return launch_unpacked<T>(context, tasks, count);
         if (std::is_same_v<Stored, T> && may_post<T>(context, tasks, count))
             return post_typed<T>(context, tasks, count);
         return (count <= FEW_JOBS ? launch_typed<T, Stored, FEW_JOBS>

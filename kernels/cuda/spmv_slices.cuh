@@ -69,14 +69,15 @@ struct SliceLayout {
     Slice *slices;
     LaneCounts *counts; /* 32 for each slice */
     uint2 *indices;
-    Tile *tiles; /* those for a block, then those for a warp */
+    Tile *tiles; /* those for a block, then the small ones */
     int64_t sliced_entries;
-    int32_t rows, slice_count, block_tiles, warp_tiles;
-    uint8_t lanes_log2;
+    int32_t rows, slice_count, block_tiles, small_tiles;
+    uint8_t lanes_log2, tile_lanes_log2; /* for a row of a slice, and for a small tile */
     bool has_quads;
     bool has_pieces;
     bool suits_weaving;
-    bool is_mostly_diagonal; /* so `counts` is seldom needed */
+    bool is_mostly_diagonal;      /* so `counts` is seldom needed */
+    bool may_differ_from_stencil; /* some values might make it one, whose sums have another order */
 };
 
 spx_status slices_plan(context *context, pattern *a, const SliceLayout **out);

@@ -18,11 +18,22 @@ constexpr int MOST_STEPS = 127; /* which LaneCounts holds */
 constexpr int64_t LEAST_WOVEN_ENTRIES = 200000, WOVEN_READS = 6; /* of each element of x */
 
 /* What a slice takes of each array. They are scanned as one, slice within part. */
-enum Part { VALUES, INDICES, BLOCK_TILES, WARP_TILES, SPLIT_ROWS, DIAGONAL_SLICES, PARTS };
+enum Part {
+    VALUES,
+    INDICES,
+    BLOCK_TILES,
+    SMALL_TILES,
+    SMALL_TILE_ENTRIES,
+    SPLIT_ROWS,
+    DIAGONAL_SLICES,
+    REORDERED_SLICES,
+    VARIED_SLICES,
+    PARTS
+};
 
 struct Limits {
     int least_steps, most_steps; /* a row of fewer stays in its slice, and one of more leaves it */
-    int warp_tile_entries, block_tile_entries;
+    int small_tile_entries, block_tile_entries;
 };
 
 struct Planner {
@@ -183,15 +194,29 @@ __device__ bool find_twins(const Planner &planner, const Lane &lane)
     return __popc(__ballot_sync(ALL_LANES, is_twin)) >= WARP / 4 && is_twin;
 }
 
+/* Whether the ends of the rows alone lie on more diagonals than a stencil has. */
+__device__ bool is_varied(const Planner &planner, const Lane &lane)
+{
+    const auto distinct = [](bool counts, int offset) {
+        const unsigned same = __match_any_sync(ALL_LANES, counts ? offset : INT_MIN);
+
+        return __popc(__ballot_sync(ALL_LANES, counts && same <= lanes_so_far()));
+    };
+    const auto offset = [&](int k) { return static_cast<int>(planner.columns[lane.begin + k] - lane.row); };
+    const int first = lane.length > 0 ? offset(0) : 0, last = lane.length > 0 ? offset(lane.length - 1) : 0;
+
+    return distinct(first < 0, first) + distinct(last > 0, last) > MOST_TERMS;
+}
+
 struct TileCounts {
-    int for_blocks, for_warps, split_rows;
+    int for_blocks, small, split_rows;
 
     __device__ TileCounts(const Limits &limits, const Lane &lane, bool is_in_tiles)
     {
         const int length = is_in_tiles && lane.place == 0 ? lane.length : 0;
 
-        for_blocks = length > limits.warp_tile_entries ? (length - 1) / limits.block_tile_entries + 1 : 0;
-        for_warps = length > 0 && for_blocks == 0;
+        for_blocks = length > limits.small_tile_entries ? (length - 1) / limits.block_tile_entries + 1 : 0;
+        small = length > 0 && for_blocks == 0;
         split_rows = for_blocks > 1;
     }
 };
@@ -205,6 +230,7 @@ __global__ void __launch_bounds__(THREADS) measure_kernel(const Planner planner)
 
     const bool is_in_tiles = belongs_in_tiles(planner, lane);
     const TileCounts tiles(planner.limits, lane, is_in_tiles);
+    const int small_tile_entries = warp_total(tiles.small ? lane.length : 0);
     lane.length = is_in_tiles ? 0 : lane.length;
 
     const int entries = warp_total(lane.share_of(lane.length));
@@ -216,12 +242,16 @@ __global__ void __launch_bounds__(THREADS) measure_kernel(const Planner planner)
     const LaneCounts counts = {lane.counts().near, lane.counts().far, is_twin};
     const int near = warp_total<int>(is_twin ? 0 : counts.near),
               far = warp_total<int>(is_twin ? 0 : counts.far);
-    const int sizes[PARTS] = {diagonals ? diagonals * WARP : ceil_div(entries, QUAD) * QUAD,
-                              diagonals ? diagonals : ceil_div(static_cast<int>(far_start(near)) + far, 2),
-                              warp_total(tiles.for_blocks),
-                              warp_total(tiles.for_warps),
-                              warp_total(tiles.split_rows),
-                              diagonals > 0};
+    const int sizes[PARTS] = {
+        diagonals ? diagonals * WARP : ceil_div(entries, QUAD) * QUAD,
+        diagonals ? diagonals : ceil_div(static_cast<int>(far_start(near)) + far, 2),
+        warp_total(tiles.for_blocks),
+        warp_total(tiles.small),
+        small_tile_entries,
+        warp_total(tiles.split_rows),
+        diagonals > 0,
+        __any_sync(ALL_LANES, is_in_tiles || lane.lanes > 1 || (counts.near && counts.far)),
+        !diagonals && is_varied(planner, lane)};
 
     planner.layout.counts[lane.slice * WARP + lane_index()] =
         is_in_tiles ? LaneCounts{LaneCounts::IN_TILES} : counts;
@@ -297,12 +327,12 @@ __device__ void fill_tiles(const Planner &planner, const Lane &lane)
         return;
 
     const int64_t first = planner.start(BLOCK_TILES, lane.slice) + total_before(own.for_blocks);
-    const int64_t warp_tile = planner.start(WARP_TILES, lane.slice) + total_before(own.for_warps);
+    const int64_t small_tile = planner.start(SMALL_TILES, lane.slice) + total_before(own.small);
 
     for (int t = 0; t < own.for_blocks; t++)
         layout.tiles[first + t] = tile(t, own.for_blocks);
-    if (own.for_warps)
-        layout.tiles[layout.block_tiles + warp_tile] = tile(0, 1);
+    if (own.small)
+        layout.tiles[layout.block_tiles + small_tile] = tile(0, 1);
 }
 
 __global__ void __launch_bounds__(THREADS) fill_kernel(const Planner planner)
@@ -406,6 +436,14 @@ Limits choose_limits(const pattern &pattern, int lanes_log2)
     return {most, most, 256, 2048};
 }
 
+/* In a large matrix, tiles that would leave most of a warp idle share one. */
+int choose_tile_lanes_log2(const SliceLayout &layout, int64_t entries)
+{
+    const int64_t mean = entries / std::max(layout.small_tiles, 1);
+
+    return layout.has_quads && mean <= QUAD * WARP / 2 ? 4 : 5;
+}
+
 Grid grid_of(const SliceLayout &layout)
 {
     return {ceil_div(int64_t{layout.slice_count} * WARP, THREADS), THREADS};
@@ -448,11 +486,14 @@ spx_status build_slices(context *context, plan *plan, void *owner, void *payload
     layout.sliced_entries = totals[VALUES];
     layout.has_pieces = totals[SPLIT_ROWS] > 0;
     layout.block_tiles = static_cast<int32_t>(totals[BLOCK_TILES]);
-    layout.warp_tiles = static_cast<int32_t>(totals[WARP_TILES]);
+    layout.small_tiles = static_cast<int32_t>(totals[SMALL_TILES]);
+    layout.tile_lanes_log2 = static_cast<uint8_t>(choose_tile_lanes_log2(layout, totals[SMALL_TILE_ENTRIES]));
+    layout.may_differ_from_stencil =
+        a.nnz <= a.rows * MOST_TERMS && totals[REORDERED_SLICES] > 0 && totals[VARIED_SLICES] == 0;
     layout.is_mostly_diagonal = 2 * totals[DIAGONAL_SLICES] > layout.slice_count;
     SPX_TRY(PLAN_ALLOCATE(context, plan, layout.indices, totals[INDICES] + 1));
     SPX_TRY(context_zero(context, layout.indices, (totals[INDICES] + 1) * sizeof *layout.indices));
-    SPX_TRY(PLAN_ALLOCATE(context, plan, layout.tiles, totals[BLOCK_TILES] + totals[WARP_TILES]));
+    SPX_TRY(PLAN_ALLOCATE(context, plan, layout.tiles, totals[BLOCK_TILES] + totals[SMALL_TILES]));
     *static_cast<SliceLayout *>(payload) = layout;
     return launch<fill_kernel>(context, grid_of(layout), planner);
 }

@@ -8,7 +8,6 @@ namespace
 
 constexpr int THREADS = CODES;
 constexpr int THREAD_VALUES = 64, SAMPLE_VALUES = 4 * CODES;
-constexpr int64_t LEAST_VALUES = 1 << 20; /* fewer stay in cache anyway */
 
 template <class Bits>
 using Codebook = Dictionary<Bits, CODES>;
@@ -102,7 +101,7 @@ spx_status store_values(context *context, plan *plan, const matrix &a, StoredVal
     const size_t size = spx_dtype_size(a.dtype);
 
     *out = {a.values, nullptr, size};
-    if (a.pattern->nnz < LEAST_VALUES || !may_be_coded(size))
+    if (!may_be_coded(a))
         return SPX_OK;
     return (size == 4 ? encode<unsigned> : encode<unsigned long long>)(context, plan, a, out);
 }

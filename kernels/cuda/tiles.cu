@@ -5,6 +5,8 @@
 #include "kernels/cuda/scatter.cuh"
 #include "kernels/cuda/warp.cuh"
 
+#include <cmath>
+
 extern "C" {
 #include "kernels/primitives.h"
 }
@@ -112,12 +114,24 @@ __global__ void __launch_bounds__(WINDOW) place_segments(Cutting cutting, const 
     }
 }
 
+/* Rows that are cut alike pass along the dense operand together, and share its rows in L1. So this moves a
+ * long segment's length until the mean row lies midway between two numbers of segments. */
+int evened(int entries, double mean_row)
+{
+    const double halvings = std::log2(mean_row / entries);
+
+    if (entries <= 4 * LEAST_SEGMENT_ENTRIES || halvings <= 0.5 || halvings >= TILE_BITS)
+        return entries;
+    return static_cast<int>(mean_row / std::exp2(std::round(halvings) - 0.5));
+}
+
 /* A small pattern gets short segments, so that they fill the chip. A large one keeps its usual rows whole, so
  * that they pass along the dense operand together and find it in the caches. */
 spx_status cut_rows(context *context, plan *plan, const pattern &a, int segments, Tiles &out)
 {
     const int64_t most = std::clamp<int64_t>(2 * a.nnz / std::max<int64_t>(a.rows, 1), 64, 256);
-    const auto entries = static_cast<int>(std::clamp<int64_t>(a.nnz / segments, LEAST_SEGMENT_ENTRIES, most));
+    const auto usual = static_cast<int>(std::clamp<int64_t>(a.nnz / segments, LEAST_SEGMENT_ENTRIES, most));
+    const int entries = evened(usual, static_cast<double>(a.nnz) / std::max<int64_t>(a.rows, 1));
 
     return cut_into_tiles(context, plan,
                           {a.offsets, a.rows, a.rows, 1, entries, out.is_scattered ? WINDOW_BITS : TILE_BITS},

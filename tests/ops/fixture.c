@@ -13,7 +13,7 @@
 enum { MOST_SLOTS = 4096, MOST_RESTARTS = 5, PATIENCE_S = 300, EXIT_SKIPPED = 77 };
 
 spx_client *client, *reference;
-bool is_wrapped, takes_vendor;
+bool is_wrapped, is_racechecked;
 
 static struct test_daemon tested_daemon, reference_daemon;
 static const char *tested_backend, *limit;
@@ -236,7 +236,7 @@ int fixture_run(int argc, char **argv, const char *memory_limit, Suite *(*create
     }
     setvbuf(stdout, NULL, _IOLBF, 0);
     is_wrapped = snprintf(wrapper, sizeof wrapper, "%s", wrapping ? wrapping : "") > 0;
-    takes_vendor = !strstr(wrapper, "racecheck");
+    is_racechecked = strstr(wrapper, "racecheck") != NULL;
     limit = memory_limit;
     client = start(&tested_daemon, tested_backend = backend);
     reference = on_gpu ? start(&reference_daemon, "cpu") : NULL;

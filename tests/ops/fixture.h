@@ -11,7 +11,7 @@ extern spx_client *reference; /* of the CPU backend, while CUDA is under test; e
 
 /* The daemon runs under a slow checker, so a test takes a part of its combinations. */
 extern bool is_wrapped;
-extern bool takes_vendor; /* not under racecheck, which has warnings for cuSPARSE's own kernels */
+extern bool is_racechecked; /* so `vendor` is left out, since racecheck has warnings for its kernels */
 
 #define OK(call)                                                                                             \
     do {                                                                                                     \

@@ -45,7 +45,7 @@ spx_status case_submit(const struct op_case *c, const struct operands *operands)
                                  beta,
                                  c->trans_a,
                                  c->trans_b,
-                                 .vendor = c->vendor && takes_vendor,
+                                 .vendor = c->vendor && !is_racechecked,
                                  .values = c->op == OP_SPMV || c->op == OP_SPMM ? third : NULL,
                                  .structure = c->op == OP_SPGEMM ? third : NULL};
     const spx_meta like = notation_read(c->like ? c->like : "0", operands->dtype, operands->sample)->meta;

@@ -13,6 +13,9 @@ static const char *const manner_names[] = {"plain",  "into a used output", "into
                                            "as CSC", "in shared arrays",   "with resident factors"};
 
 enum { MOST_PRINTED = 12, MOST_INPUTS = 256 };
+enum {
+    MOST_RACECHECKED_ROWS = 30011
+}; /* of a square sample; racecheck needs over 100 GB for the whole graph */
 static int failures;
 
 /* A test goes on after a wrong result, so that one run shows them all. */
@@ -265,8 +268,12 @@ static bool takes_dtype(int case_index, int sample_index, spx_dtype dtype)
 static void run_generated(int sample_index, spx_dtype dtype)
 {
     static struct inputs inputs;
+    static struct sample sample;
 
-    inputs = (struct inputs){&samples[sample_index], dtype};
+    sample = samples[sample_index];
+    if (is_racechecked && sample.rows == sample.cols)
+        sample.rows = sample.cols = SPX_MIN_OF(sample.rows, MOST_RACECHECKED_ROWS);
+    inputs = (struct inputs){&sample, dtype};
     for (int i = 0; i < op_case_count; i++) {
         const struct op_case *c = &op_cases[i];
 

@@ -32,7 +32,7 @@ START_TEST(products_in_turn_share_no_workspace)
     spx_object *a = *put(M, DTYPE), *b = *put("{- 1 -; 2 - -; - - -; 1 1 1}", DTYPE);
     spx_object *x = *put("[1 2 3]", DTYPE), *u = *put("[1 2]", DTYPE);
 
-    for (int vendor = 0; vendor <= takes_vendor; vendor++) {
+    for (int vendor = 0; vendor <= !is_racechecked; vendor++) {
         const spx_product plain = {.vendor = vendor}, turned = {.trans_a = SPX_TRANSPOSE, .vendor = vendor};
         spx_object *ax = product(a, x, &plain), *atu = product(a, u, &turned), *bx = product(b, x, &plain);
         spx_object *again = product(a, x, &plain);
@@ -57,7 +57,7 @@ START_TEST(products_use_new_values)
     for (int round = 0; round < 2; round++) {
         OK(spx_set_values(a, *a, *put(wanted[round][0], DTYPE), false, NULL));
         spx_object *y = product(*a, x, NULL), *z = product(*a, u, &transposed);
-        spx_object *by_vendor = product(*a, x, &(spx_product){.vendor = takes_vendor});
+        spx_object *by_vendor = product(*a, x, &(spx_product){.vendor = !is_racechecked});
 
         EXPECT(y, wanted[round][1]);
         EXPECT(by_vendor, wanted[round][1]);

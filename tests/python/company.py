@@ -1,4 +1,4 @@
-"""SpMVs from many connections at once, so that the daemon may group and fuse them."""
+"""SpMVs that the daemon may serve in another way, which must not change their bits."""
 
 from contextlib import ExitStack, closing
 
@@ -24,3 +24,12 @@ def check_among_others(spx, daemon, a: Resident, vectors: np.ndarray, alone: lis
             for y in results:
                 assert_result(client.get(y), wanted, "among others")
     spx.call("remove", name=name)
+
+
+def check_with_new_values(spx, a: Csr, x: np.ndarray) -> None:
+    """The first product reads them unpacked, straight after the launch that wrote them. The second packs them."""
+    planned, values, resident_x = spx.put(a), spx.put(a.values), spx.put(x)
+    wanted = spx.get(spx.make("spmv", planned, resident_x))
+    renewed = spx.make("set_values", planned, spx.make("axpby", values), csr_order=True)
+    for turn, y in enumerate([spx.make("spmv", renewed, resident_x) for _ in range(2)]):
+        assert_result(spx.get(y), wanted, f"product {turn} with new values")

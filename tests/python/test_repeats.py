@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pytest
 from arrays import TYPES, Csr, Dense
-from company import check_among_others
+from company import check_among_others, check_with_new_values
 from compare import assert_result
 from products import sparse_times_dense
-from structures import banded, power_law, random_values, scattered, seeded
+from structures import banded, over_cases, power_law, random_values, scattered, seeded
 
 REPEATS = 50
 N = 20_000
@@ -94,6 +94,11 @@ def test_fifty_repeats_give_identical_bits(spx, name):
         is_same = result == first
         assert is_same, f"repeat {repeat} differs from the first"
         spx.send("release", out)
+
+
+@over_cases(medium_types=3)
+def test_new_values_change_no_bits(spx, rng, case):
+    check_with_new_values(spx, case.matrix, case.random(rng, case.matrix.shape[1]))
 
 
 @pytest.mark.parametrize("width", [(), (3,), (8,), (32,), (130,)], ids=str)

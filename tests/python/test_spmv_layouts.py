@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 from arrays import TYPES, Csr
-from company import check_among_others
+from company import check_among_others, check_with_new_values
 from compare import garbage
 from products import blended, sparse_times_dense
 from scipy import sparse
@@ -121,6 +121,11 @@ def test_constant_stencils(spx, rng, name, terms, shape):
     check_spmv(spx, rng, constant_stencil(rng, name, terms, shape))
 
 
+@pytest.mark.parametrize("shape", [(N, N), (N + 90_000, N)], ids=["square", "tall"])
+def test_a_stencil_keeps_its_bits_with_new_values(spx, rng, shape):
+    check_with_new_values(spx, constant_stencil(rng, "f32", 20, shape), random_values(rng, shape[1], TYPES["f32"]))
+
+
 def test_a_stencil_keeps_its_bits_in_company(spx, daemon, rng):
     a, vectors = constant_stencil(rng, "f32", 20), random_values(rng, (10, N), TYPES["f32"])
     replanned = spx.put(a)
@@ -141,6 +146,14 @@ def test_woven_vectors_change_no_bits(spx, daemon, rng, name, distinct):
     vectors = random_values(rng, (11, shape[1]), TYPES[name])
     vectors[3, 0] = np.nan
     check_among_others(spx, daemon, a, vectors, [spx.get(spx.make("spmv", a, x)) for x in vectors])
+
+
+@every_pattern
+@pytest.mark.parametrize(("name", "distinct"), [("f32", 5), ("f64", 100_000), ("c128", 100_000), ("bf16", 100_000)])
+def test_new_values_change_no_bits(spx, rng, entries, name, distinct):
+    pattern = pattern_of(entries)
+    a = pattern.with_values(rng.choice(random_values(rng, distinct, TYPES[name]), pattern.nnz))
+    check_with_new_values(spx, a, random_values(rng, N, TYPES[name]))
 
 
 @every_pattern
