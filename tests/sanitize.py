@@ -15,7 +15,9 @@ from pathlib import Path
 
 TOOLS = ["memcheck", "initcheck", "racecheck"]
 CASES = [
-    *(f"ops-cuda:{case}" for case in ("worked", "awkward", "medium", "rules", "formats", "solves")),
+    *(f"ops-cuda:{case}" for case in ("worked", "awkward", "rules", "formats", "solves")),
+    # A daemon for each of the larger samples, since racecheck keeps tens of gigabytes from one to the next.
+    *(f"ops-cuda:{sample}" for sample in ("banded", "mesh", "skewed", "tall", "graph", "ramp")),
     *(f"daemon-cuda:{case}" for case in ("grouping", "spgemm")),
     "python:(test_ilu0 or test_every_triangle or huge_row) and (skewed or graph or ladder or hubs)",
     "python:every_method",

@@ -1,5 +1,5 @@
-/* test-ops [cpu|cuda]: every op on one backend. CK_RUN_CASE picks worked, awkward, medium, rules, formats or
- * solves. */
+/* test-ops [cpu|cuda]: every op on one backend. CK_RUN_CASE picks worked, awkward, rules, formats, solves, or
+ * one of the larger samples by its name. */
 #include "tests/ops/cases.h"
 
 static Suite *create_suite(void)

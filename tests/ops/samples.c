@@ -36,7 +36,7 @@ const struct sample samples[SAMPLES] = {
     {"skewed", 2003, 40009, skewed},
     {"tall", 300007, 70001, thin},
     {"graph", 270001, 270001, hubs},
-    {"every length", 300, 523, ramp},
+    {"ramp", 300, 523, ramp},
 };
 
 uint32_t sample_random(uint64_t seed, uint64_t i)

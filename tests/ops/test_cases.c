@@ -13,9 +13,6 @@ static const char *const manner_names[] = {"plain",  "into a used output", "into
                                            "as CSC", "in shared arrays",   "with resident factors"};
 
 enum { MOST_PRINTED = 12, MOST_INPUTS = 256 };
-enum {
-    MOST_RACECHECKED_ROWS = 30011
-}; /* of a square sample; racecheck needs over 100 GB for the whole graph */
 static int failures;
 
 /* A test goes on after a wrong result, so that one run shows them all. */
@@ -268,17 +265,16 @@ static bool takes_dtype(int case_index, int sample_index, spx_dtype dtype)
 static void run_generated(int sample_index, spx_dtype dtype)
 {
     static struct inputs inputs;
-    static struct sample sample;
 
-    sample = samples[sample_index];
-    if (is_racechecked && sample.rows == sample.cols)
-        sample.rows = sample.cols = SPX_MIN_OF(sample.rows, MOST_RACECHECKED_ROWS);
-    inputs = (struct inputs){&sample, dtype};
+    inputs = (struct inputs){&samples[sample_index], dtype};
     for (int i = 0; i < op_case_count; i++) {
         const struct op_case *c = &op_cases[i];
 
-        if (is_generated(c) && takes_dtype(i, sample_index, dtype) && suits(c, &inputs))
-            complain(c, dtype, inputs.sample->name, try_generated(c, &inputs));
+        if (!is_generated(c) || !takes_dtype(i, sample_index, dtype) || !suits(c, &inputs))
+            continue;
+        if (is_racechecked) /* which may spend minutes on one */
+            printf("%s: %s [%s]\n", op_table[c->op].name, c->name, spx_dtype_name(dtype));
+        complain(c, dtype, inputs.sample->name, try_generated(c, &inputs));
     }
     for (int i = 0; i < inputs.count && !is_wrapped; i++)
         if (inputs.all[i].value)
@@ -323,6 +319,7 @@ void add_case_tests(Suite *suite)
             tcase_add_loop_test(worked, worked_case_gives_its_result, i, i + 1);
     tcase_add_loop_test(fixture_add_case(suite, "awkward"), generated_cases_match_the_reference, 0,
                         AWKWARD_SAMPLES);
-    tcase_add_loop_test(fixture_add_case(suite, "medium"), generated_cases_match_the_reference,
-                        AWKWARD_SAMPLES, SAMPLES);
+    for (int i = AWKWARD_SAMPLES; i < SAMPLES; i++)
+        tcase_add_loop_test(fixture_add_case(suite, samples[i].name), generated_cases_match_the_reference, i,
+                            i + 1);
 }
