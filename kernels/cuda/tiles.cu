@@ -19,6 +19,9 @@ constexpr int CHIP_SEGMENTS = 16384,
               FINE_SEGMENTS = 40000; /* fixed, since they decide the bits of a result */
 constexpr int64_t MOST_FINE_ENTRIES = 1000000;
 
+/* A row that fills a tile may have segments of twice as many, whose quads Cut::rank counts in a byte. */
+constexpr int MOST_SEGMENT_ENTRIES = UINT8_MAX / 2 * QUAD;
+
 /* One scan counts both: tiles in the low half, and parts in the high one. */
 constexpr int64_t ONE_PART = int64_t{1} << 32;
 
@@ -122,7 +125,7 @@ int evened(int entries, double mean_row)
 
     if (entries <= 4 * LEAST_SEGMENT_ENTRIES || halvings <= 0.5 || halvings >= TILE_BITS)
         return entries;
-    return static_cast<int>(mean_row / std::exp2(std::round(halvings) - 0.5));
+    return std::min(static_cast<int>(mean_row / std::exp2(std::round(halvings) - 0.5)), MOST_SEGMENT_ENTRIES);
 }
 
 /* A small pattern gets short segments, so that they fill the chip. A large one keeps its usual rows whole, so

@@ -4,7 +4,7 @@ from contextlib import ExitStack, closing
 
 import numpy as np
 from arrays import Csr, Dense
-from compare import assert_result
+from compare import assert_result, garbage
 from wire import Client, Resident
 
 REPEATS = 8
@@ -27,9 +27,14 @@ def check_among_others(spx, daemon, a: Resident, vectors: np.ndarray, alone: lis
 
 
 def check_with_new_values(spx, a: Csr, x: np.ndarray) -> None:
-    """The first product reads them unpacked, straight after the launch that wrote them. The second packs them."""
-    planned, values, resident_x = spx.put(a), spx.put(a.values), spx.put(x)
+    """The first product reads them unpacked, straight after the launch that wrote them. The second packs them.
+
+    The outputs exist beforehand, since a job that waits for memory goes to a lane, which packs at once.
+    """
+    planned, resident_x = spx.put(a), spx.put(x)
+    values, new_values = spx.put(a.values), spx.put(np.zeros_like(a.values))
+    outputs = [spx.put(garbage(a.shape[:1], x.dtype)) for _ in range(2)]
     wanted = spx.get(spx.make("spmv", planned, resident_x))
-    renewed = spx.make("set_values", planned, spx.make("axpby", values), csr_order=True)
-    for turn, y in enumerate([spx.make("spmv", renewed, resident_x) for _ in range(2)]):
+    renewed = spx.make("set_values", planned, spx.make("axpby", values, out=new_values), csr_order=True)
+    for turn, y in enumerate([spx.make("spmv", renewed, resident_x, out=y) for y in outputs]):
         assert_result(spx.get(y), wanted, f"product {turn} with new values")

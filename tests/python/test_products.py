@@ -282,6 +282,17 @@ def test_every_shape_of_lanes(spx, rng, pattern, name, backend):
         spx.check(blended(s, 2, 0.5, a.values), "sddmm", resident, u, b, trans_b="transpose", alpha=2, beta=0.5)
 
 
+def test_the_longest_segments(spx, rng, backend):
+    """This mean row makes them as long as they get, and rows that just fit one tile double that."""
+    if backend == "cpu":
+        pytest.skip("the CPU has no segments")
+    shape, rows, cols = with_lengths(rng, [32_512, 32_700, *[712] * 5900], 40_000)
+    a = Csr.from_entries(shape, rows, cols, random_values(rng, len(rows), TYPES["f64"]))
+    resident, (u, b) = spx.put(a), (random_values(rng, (length, 4), TYPES["f64"]) for length in shape)
+    spx.check(sparse_times_dense(a, b), "spmm", resident, b)
+    spx.check(sampled_product(a, u, b.T), "sddmm", resident, u, b, trans_b="transpose")
+
+
 def test_split_rows_of_a_wide_product(spx, rng):
     """Their partial sums would outgrow the operands, so the columns take turns."""
     a = Csr.from_entries(*with_lengths(rng, [600] * 200, 700), random_values(rng, 600 * 200, TYPES["f32"]))

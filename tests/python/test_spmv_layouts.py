@@ -156,6 +156,22 @@ def test_new_values_change_no_bits(spx, rng, entries, name, distinct):
     check_with_new_values(spx, a, random_values(rng, N, TYPES[name]))
 
 
+def test_new_values_are_packed_for_their_second_product(spx, rng):
+    shape, rows, cols = banded(5000, [-1, 0, 1])
+    x, y, values = (spx.put(random_values(rng, length, TYPES["f64"])) for length in (*shape, len(rows)))
+
+    def plans_built_for(a) -> int:
+        before = spx.call("statistics")["devices"]
+        spx.call("spmv", y, a, x)
+        after = spx.call("statistics")["devices"]
+        return sum(new["plan_builds"] - old["plan_builds"] for old, new in zip(before, after, strict=True))
+
+    planned = spx.put(Csr.from_entries(shape, rows, cols, np.ones(len(rows))))
+    assert plans_built_for(planned) > 0
+    renewed = spx.make("set_values", planned, values, csr_order=True)
+    assert [plans_built_for(renewed) for _ in range(3)] == [0, 1, 0]
+
+
 @every_pattern
 @pytest.mark.parametrize("distinct", [5, 100_000])
 def test_repeats_and_company_change_no_bits(spx, daemon, rng, entries, distinct):
