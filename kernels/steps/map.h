@@ -39,11 +39,16 @@ STEP struct pair pair_product(struct pair a, struct pair b)
 }
 
 /* hypot, whose care is needed only near the ends of the range. */
+STEP bool is_safe_square(double square)
+{
+    return square > 0x1p-960 && square < 0x1p960;
+}
+
 STEP double modulus(double re, double im)
 {
     const double square = re * re + im * im;
 
-    return square > 0x1p-960 && square < 0x1p960 ? sqrt(square) : hypot(re, im);
+    return is_safe_square(square) ? sqrt(square) : hypot(re, im);
 }
 
 STEP struct pair pair_sqrt(struct pair z)

@@ -72,11 +72,32 @@ STEP void map_complex(const struct mapping *map, int64_t i)
     ((value *)map->out)[i] = round_once(result.re, result.im);
 }
 
+#ifndef __CUDACC__
+/* Magnitudes without a branch, so in vectors. False if any of them needs modulus after all. */
+STEP bool try_plain_moduli(real *restrict out, const real *restrict parts, int64_t n)
+{
+    int64_t unsafe = 0;
+
+    for (int64_t k = 0; k < n; k++) {
+        const double re = parts[2 * k], im = parts[2 * k + 1], square = re * re + im * im;
+
+        unsafe |= is_safe_square(square) ? 0 : 1;
+        out[k] = (real)sqrt(square);
+    }
+    return !unsafe;
+}
+#endif
+
 STEP void map_costly(const struct map_costly_step *s, int64_t first, int n)
 {
     const struct mapping map = s->map;
 
     if (IS_COMPLEX) {
+#ifndef __CUDACC__
+        if (map.function == SPX_ABS &&
+            try_plain_moduli((real *)map.out + first, (const real *)map.in + 2 * first, n))
+            return;
+#endif
         for (int k = 0; k < n; k++)
             map_complex(&map, first + k);
     } else {

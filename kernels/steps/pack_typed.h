@@ -60,10 +60,13 @@ STEP void read_indices(struct index_pack *pack, const int32_t *array, int64_t fi
 
 #else
 
-/* A CPU works on the array itself, and needs the room only for elements that are not consecutive there. */
+/* A CPU works on the array itself, and needs the room only for elements that are not consecutive there. It
+ * repeats a value a whole stroke at a time, which may pass the pack's end. */
+enum { STROKE = 32 / sizeof(value) };
+
 struct pack {
     value *lane;
-    value room[PACK];
+    value room[PACK + STROKE];
 };
 
 STEP void make_room(struct pack *pack)
@@ -129,11 +132,13 @@ STEP void read_lines(struct pack *pack, const struct view *view, int64_t first, 
         pack->lane[k] = line[i++ * view->element_stride];
 #ifndef __CUDACC__
         if (view->element_stride == 0) { /* the rest of the line is the same value, which vectors can store */
-            const value only = *line;
             const int more = view->line_length - i < n - 1 - k ? view->line_length - i : n - 1 - k;
+            value stroke[STROKE];
 
-            for (int m = 1; m <= more; m++)
-                pack->lane[k + m] = only;
+            for (int m = 0; m < STROKE; m++)
+                stroke[m] = *line;
+            for (int m = 1; m <= more; m += STROKE)
+                memcpy(&pack->lane[k + m], stroke, sizeof stroke);
             i += more;
             k += more;
         }

@@ -207,6 +207,13 @@ def test_dense_reduce(spx, rng, name):
         check_reductions(spx, a, spx.put(a), {"all": np.zeros(a.shape, int), **axes})
 
 
+def test_a_magnitude_survives_squares_out_of_range(spx):
+    for unusual, magnitude in [(2.0**600 * (3 + 4j), 2.0**600 * 5), (2.0**-600 * (3 + 4j), 2.0**-600 * 5)]:
+        x, wanted = np.full(300, 5 + 12j), np.full(300, 13.0)
+        x[200], wanted[200] = unusual, magnitude
+        spx.check(Near(Dense(wanted), wanted.dtype, wanted), "map", x, function="abs")
+
+
 @every_type
 def test_a_norm_survives_squares_out_of_range(spx, name):
     dtype, limits = TYPES[name], ml_dtypes.finfo(TYPES[name])
