@@ -26,8 +26,8 @@ enum Part {
     SMALL_TILE_ENTRIES,
     SPLIT_ROWS,
     DIAGONAL_SLICES,
-    REORDERED_SLICES,
-    VARIED_SLICES,
+    REORDERED_SLICES, /* which do not add each row's entries one after another */
+    VARIED_SLICES,    /* see is_varied */
     PARTS
 };
 
