@@ -76,12 +76,13 @@ static spx_status create_pool(int ordinal, cuda_device &state)
 }
 
 /* A context comes with a thread of the driver's, which wakes ten times a second when it has nothing to do. It
- * inherits this slack, so Linux may put off its timeouts. Events from the GPU still wake it at once. */
+ * inherits this slack, so Linux may put off its timeouts. Events from the GPU still wake it at once.
+ * But racecheck relies on such timeouts, and would take a second for each kernel. */
 static spx_status create_context(device *device)
 {
     constexpr unsigned long SLACK_NS = 900'000'000, DEFAULT_SLACK = 0;
 
-    prctl(PR_SET_TIMERSLACK, SLACK_NS);
+    prctl(PR_SET_TIMERSLACK, getenv("NV_SANITIZER_INJECTION_PORT_BASE") ? DEFAULT_SLACK : SLACK_NS);
     const spx_status status = attach(device);
     prctl(PR_SET_TIMERSLACK, DEFAULT_SLACK);
     return status;

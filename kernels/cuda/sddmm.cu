@@ -13,6 +13,17 @@ struct SddmmJob {
     sddmm problem;
     Spread spread;
     RowPitch u_pitch, v_pitch;
+    int gap_bits; /* between a block's segments, which in a wave lets it take the same one of many rows */
+
+    int64_t blocks() const
+    {
+        return ceil_div(spread.blocks(), 1 << gap_bits) << gap_bits;
+    }
+
+    __device__ unsigned own_segment(unsigned block) const
+    {
+        return spread.own_segment(block >> gap_bits) << gap_bits | (block & ((1 << gap_bits) - 1));
+    }
 };
 
 struct Prepared {
@@ -233,7 +244,7 @@ __global__ void __maxnreg__((REGISTERS<S, HAS_PANELS>))
     sddmm_kernel(const __grid_constant__ Group<SddmmJob, GROUP_JOBS> group)
 {
     const auto [job, block, blocks] = group.share();
-    const unsigned index = job.spread.own_segment(block);
+    const unsigned index = job.own_segment(block);
     Sampler<S, HAS_PANELS> sampler(job, index);
 
     let_next_launch_start();
@@ -254,11 +265,12 @@ Panels choose_panels(const sddmm &problem, size_t size)
 }
 
 /* A bundle works out every sum, wanted or not, so it must be fuller than SpMM's. */
-spx_status choose_spread(context *context, size_t size, product &described, Spread &spread)
+spx_status choose_spread(context *context, size_t size, product &described, SddmmJob &job)
 {
     constexpr int MOST_KEY_PERCENT = 55;
     constexpr int64_t LEAST_PRODUCTS = 1 << 24; /* for two copies */
     sddmm &problem = described.sddmm;
+    Spread &spread = job.spread;
     const RowTiles *tiles;
 
     SPX_TRY(pattern_tiles(context, described.pattern, &tiles));
@@ -269,7 +281,11 @@ spx_status choose_spread(context *context, size_t size, product &described, Spre
     spread.threads = TILE_THREADS;
 
     const bool may_bundle = spread.panels.reach == TWO_WORDS && spread.panels.count == 1;
-    return choose_plan(context, described.pattern, *tiles, may_bundle ? MOST_KEY_PERCENT : 0, spread);
+    SPX_TRY(choose_plan(context, described.pattern, *tiles, may_bundle ? MOST_KEY_PERCENT : 0, spread));
+    if (spread.panels.reach == ONE_WORD && described.pattern->nnz > SHORT_ROW * described.pattern->rows)
+        spread.plan = tiles->fine;
+    job.gap_bits = take_wave(*tiles, spread.panels, spread) ? spread.plan.most_way_bits : 0;
+    return SPX_OK;
 }
 
 spx_status prepare_sddmm(context *context, task *task)
@@ -282,7 +298,7 @@ spx_status prepare_sddmm(context *context, task *task)
 
     auto &[described, job] = *prepared;
     SPX_TRY(product_describe_sddmm(context, task, REPACKING, &described));
-    SPX_TRY(choose_spread(context, size, described, job.spread));
+    SPX_TRY(choose_spread(context, size, described, job));
     job.problem = described.sddmm;
     job.u_pitch = RowPitch::of(job.problem.u.row_stride, size);
     job.v_pitch = RowPitch::of(job.problem.v.row_stride, size);
@@ -302,8 +318,7 @@ spx_status launch_shaped(context *context, task *const *tasks, size_t count)
         const auto &[described, job] = *static_cast<const Prepared *>(tasks[t]->plan);
 
         SPX_TRY(product_stage(context, tasks[t]->dtype, &described));
-        SPX_TRY(job.spread.panels.count > 1 ? wide.add(job, job.spread.blocks())
-                                            : narrow.add(job, job.spread.blocks()));
+        SPX_TRY(job.spread.panels.count > 1 ? wide.add(job, job.blocks()) : narrow.add(job, job.blocks()));
     }
     SPX_TRY(wide.flush());
     return narrow.flush();

@@ -397,6 +397,10 @@ spx_status choose_spread(context *context, size_t size, product &described, Spre
     spread.panels = choose_panels(problem, *described.pattern, size, tiles->usual.is_scattered);
     SPX_TRY(choose_plan(context, described.pattern, *tiles, ANY_KEY_PERCENT, spread));
     spread.threads = std::max(TILE_THREADS, 1 << (spread.plan.most_way_bits + spread.panels.lane_bits));
+    take_wave(*tiles,
+              spread.panels.reach == TWO_WORDS ? Panels::of(problem.width, size, TWO_WORDS, 4)
+                                               : spread.panels,
+              spread);
     return SPX_OK;
 }
 

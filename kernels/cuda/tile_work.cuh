@@ -12,7 +12,8 @@ extern "C" {
 
 constexpr repack_policy REPACKING = {int64_t{3} << 20, true};
 constexpr int LINE_LANES = 8; /* whose words make up a cache line */
-constexpr int TILE_THREADS = 128;
+constexpr int TILE_THREADS = 128, WAVE_THREADS = 512;
+constexpr int SHORT_ROW = 64;
 
 /* What a lane loads of a dense row at once. Two words are a cache line apart, and two halves half of one. */
 enum Reach { ONE_WORD, TWO_WORDS, TWO_HALVES, ONE_VALUE, FOUR_VALUES, REACHES };
@@ -407,7 +408,6 @@ inline Panels panels_of_values(int64_t width, size_t value_bytes, const strided 
 inline spx_status choose_plan(context *context, pattern *pattern, const RowTiles &tiles, int most_key_percent,
                               Spread &spread)
 {
-    constexpr int SHORT_ROW = 64;
     Panels &panels = spread.panels;
     Tiles bundles{};
 
@@ -421,6 +421,18 @@ inline spx_status choose_plan(context *context, pattern *pattern, const RowTiles
     else if (panels.reach == ONE_WORD && pattern->nnz <= SHORT_ROW * pattern->rows)
         panels = {TWO_HALVES, panels.lane_bits - 1, panels.columns, panels.count};
     return SPX_OK;
+}
+
+/* In one wave of large blocks, a multiprocessor's rows pass along the dense operand in step, and find each
+ * other's loads in L1. Changes nothing where there are bundles, or the rows make no wave. */
+inline bool take_wave(const RowTiles &tiles, const Panels &panels, Spread &spread)
+{
+    const Tiles &wave = tiles.waves[1 << panels.lane_bits > LINE_LANES];
+
+    if (spread.plan.keys || !is_in_words(panels.reach) || 1 << panels.lane_bits < LINE_LANES || !wave.count)
+        return false;
+    spread = {wave, panels, WAVE_THREADS};
+    return true;
 }
 
 /* Calls body(Shape). */

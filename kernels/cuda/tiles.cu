@@ -15,8 +15,9 @@ namespace
 {
 
 constexpr int WINDOW_BITS = 9, WINDOW = 1 << WINDOW_BITS;
-constexpr int CHIP_SEGMENTS = 16384,
-              FINE_SEGMENTS = 40000; /* fixed, since they decide the bits of a result */
+
+/* Fixed, since they decide the bits of a result. */
+constexpr int CHIP_SEGMENTS = 16384, FINE_SEGMENTS = 40000, WAVE_SEGMENTS = 132 * 128;
 constexpr int64_t MOST_FINE_ENTRIES = 1000000;
 
 /* A row that fills a tile may have segments of twice as many, whose quads Cut::rank counts in a byte. */
@@ -141,14 +142,36 @@ spx_status cut_rows(context *context, plan *plan, const pattern &a, int segments
                           out);
 }
 
+/* Gives every row the same number of long segments, if those nearly make up `segments`. */
+spx_status cut_into_wave(context *context, plan *plan, const pattern &a, int segments, const Tiles &usual,
+                         Tiles &out)
+{
+    constexpr int LEAST_ENTRIES = 48, MOST_ENTRIES = MOST_SEGMENT_ENTRIES * 5 / 6;
+    const int way_bits = std::max(bits_under(segments / std::max<int64_t>(a.rows, 1) + 1) - 1, 0);
+    const int64_t made = a.rows << way_bits, mean = a.nnz / std::max<int64_t>(made, 1);
+    Tiles wave = usual;
+
+    if (way_bits >= TILE_BITS || made > segments || made < segments * 9 / 10 || mean < LEAST_ENTRIES ||
+        mean > MOST_ENTRIES)
+        return SPX_OK;
+
+    const int entries = std::min(static_cast<int>(mean * M_SQRT2), MOST_SEGMENT_ENTRIES);
+    SPX_TRY(cut_into_tiles(context, plan, {a.offsets, a.rows, a.rows, 1, entries, TILE_BITS}, wave));
+    if (wave.most_way_bits == way_bits)
+        out = wave;
+    return SPX_OK;
+}
+
 spx_status build_tiles(context *context, plan *plan, void *owner, void *payload)
 {
     const auto &a = *static_cast<const pattern *>(owner);
-    auto &[usual, fine] = *static_cast<RowTiles *>(payload);
+    auto &[usual, fine, waves] = *static_cast<RowTiles *>(payload);
 
     usual.columns = a.columns;
     SPX_TRY(find_scatter(context, a, &usual.is_scattered));
     SPX_TRY(cut_rows(context, plan, a, CHIP_SEGMENTS, usual));
+    for (int w = 0; w < 2; w++)
+        SPX_TRY(cut_into_wave(context, plan, a, WAVE_SEGMENTS >> w, usual, waves[w]));
     fine = usual;
     if (a.nnz / CHIP_SEGMENTS <= LEAST_SEGMENT_ENTRIES || a.nnz > MOST_FINE_ENTRIES)
         return SPX_OK;

@@ -96,10 +96,10 @@ struct Tiles {
     bool is_scattered; /* neighbouring rows seldom have neighbouring columns */
 };
 
-/* Groups of one or two lanes need more segments to fill the chip. Only in middling patterns do these differ.
- */
 struct RowTiles {
-    Tiles usual, fine;
+    Tiles usual;
+    Tiles fine;     /* more segments, if the pattern is middling, for narrow groups to fill the chip */
+    Tiles waves[2]; /* for groups of 8 and 16 lanes to fill it just once; no tiles unless rows are even */
 };
 
 spx_status pattern_tiles(context *context, pattern *pattern, const RowTiles **out);

@@ -16,7 +16,7 @@ constexpr int SHORT_TILE = 4, LONG_TILE = 12; /* in words to a thread */
 constexpr int64_t FEW_ENTRIES = 1 << 19;      /* long tiles would leave much of the chip idle */
 constexpr int COUNTED = 8;                    /* columns that a thread loads at once */
 constexpr int MOST_COUNTING_BLOCKS = 1024;
-constexpr int NOTICES_IN_FLIGHT = 4;
+constexpr int NOTICES_IN_FLIGHT = 2;
 constexpr int MOST_LOOKS = 1 << 28;
 constexpr uint64_t PADDING = UINT64_MAX; /* fills the last tile, and sorts to its end */
 
@@ -266,11 +266,12 @@ struct Tile {
     __device__ void sort()
     {
         const Notices notices(pass);
+        const bool has_digit = threadIdx.x >> pass.digit_bits == 0;
         int count = 0;
 
         for (const auto &of_warp : shared.cursors)
             count += of_warp[threadIdx.x];
-        if (number > 0)
+        if (number > 0 && has_digit)
             notices.post_count(number, count);
 
         const int start = set_cursors(count);
@@ -279,9 +280,10 @@ struct Tile {
             for_each_item([&](int k, int64_t p) { items[k] = pass.cargo.load(p); });
 
         const int64_t before =
-            number > 0 ? notices.end_before(number)
+            number > 0 ? (has_digit ? notices.end_before(number) : 0)
                        : team_prefix<int64_t>(pass.tally->totals[pass.number][threadIdx.x], THREADS).before;
-        notices.post_end(number, before + count);
+        if (has_digit)
+            notices.post_end(number, before + count);
         shared.shifts[threadIdx.x] = before - start;
         __syncthreads();
     }

@@ -293,6 +293,20 @@ def test_the_longest_segments(spx, rng, backend):
     spx.check(sampled_product(a, u, b.T), "sddmm", resident, u, b, trans_b="transpose")
 
 
+@pytest.mark.parametrize(
+    ("name", "width"), [("f32", 32), ("f32", 100), ("f64", 17), ("f64", 130), ("c128", 32), ("bf16", 64), ("f16", 256)]
+)
+def test_long_even_rows(spx, rng, backend, name, width):
+    """A GPU takes them in one wave, which a few short rows do not upset."""
+    if backend == "cpu":
+        pytest.skip("the CPU has no waves")
+    shape, rows, cols = with_lengths(rng, [0, 3, 90, *rng.integers(190, 230, 4000), 1], 5000)
+    a = Csr.from_entries(shape, rows, cols, random_values(rng, len(rows), TYPES[name]))
+    resident, (u, b) = spx.put(a), (random_values(rng, (length, width), TYPES[name]) for length in shape)
+    spx.check(sparse_times_dense(a, b), "spmm", resident, b)
+    spx.check(sampled_product(a, u, b.T), "sddmm", resident, u, b, trans_b="transpose")
+
+
 def test_split_rows_of_a_wide_product(spx, rng):
     """Their partial sums would outgrow the operands, so the columns take turns."""
     a = Csr.from_entries(*with_lengths(rng, [600] * 200, 700), random_values(rng, 600 * 200, TYPES["f32"]))
