@@ -78,7 +78,7 @@ static inline double extreme_of(int how, double greatest, const value *x, int64_
     for (int64_t p = first; p < end; p++) {
         struct fold alone = fold_start(SPX_MAX);
 
-        fold_add(how, &alone, widen(x[p]), 0);
+        fold_add(how, &alone, widen_one(x[p]), 0);
         if (isnan(alone.main))
             unordered = alone.main;
         else
@@ -102,7 +102,7 @@ __attribute__((always_inline)) static inline struct fold fold_run(const struct f
         fold.main = extreme_of(how, fold.main, x, first, end);                                               \
     else                                                                                                     \
         for (int64_t p = first; p < end; p++)                                                                \
-        fold_add(how, &fold, widen(x[p]), widen(y[p]))
+        fold_add(how, &fold, widen_one(x[p]), widen_one(y[p]))
     WITH_FOLD(folding->how, ADD_REST)
     return fold;
 }

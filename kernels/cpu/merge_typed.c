@@ -82,7 +82,8 @@ static inline __attribute__((always_inline)) void follow_steps(const struct merg
         c.columns[n] = a.columns[in_a][x] | b.columns[in_b][y];
         if (sizeof(value) > 2 || merge_is_union(op) ||
             step == TAKES_BOTH) /* converting costs more than a branch */
-            c_values[n] = narrow(apply_operator(op, widen(a.values[in_a][x]), widen(b.values[in_b][y])));
+            c_values[n] =
+                narrow_one(apply_operator(op, widen_one(a.values[in_a][x]), widen_one(b.values[in_b][y])));
         p += step & TAKES_A;
         q += step >> 1;
         n += merge_is_union(op) || step == TAKES_BOTH;

@@ -29,8 +29,8 @@ static inline wide dot_rows(const struct sddmm *sddmm, int64_t i, int64_t j)
     wide sum = in_lanes ? dot_in_lanes(u, v, in_lanes, sddmm->conjugates_left) : 0;
 
     for (int64_t k = in_lanes; k < sddmm->inner; k++)
-        sum = multiply_add(conjugate_if(sddmm->conjugates_left, widen(u[k * u_stride])),
-                           widen(v[k * v_stride]), sum);
+        sum = multiply_add(conjugate_if(sddmm->conjugates_left, widen_one(u[k * u_stride])),
+                           widen_one(v[k * v_stride]), sum);
     return conjugate_if(sddmm->conjugates_sum, sum);
 }
 

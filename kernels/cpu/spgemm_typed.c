@@ -14,12 +14,12 @@ static int64_t accumulate(const struct worker *worker, int64_t row)
     int64_t count = 0;
 
     for (int64_t p = a.offsets[row]; p < a.offsets[row + 1]; p++) {
-        const wide factor = widen(a_values[p]);
+        const wide factor = widen_one(a_values[p]);
 
         for (int64_t q = b.offsets[a.columns[p]], end = b.offsets[a.columns[p] + 1]; q < end; q++) {
             const int32_t column = b.columns[q];
 
-            sums[column] = multiply_add(factor, widen(b_values[q]), sums[column]);
+            sums[column] = multiply_add(factor, widen_one(b_values[q]), sums[column]);
             if (stamps[column] != stamp) {
                 stamps[column] = stamp;
                 reached[count++] = column;
@@ -39,7 +39,8 @@ static void fill_by_window(const struct worker *worker, int64_t row, wide alpha)
     if (!worker->spgemm->structure)
         sort_reached(worker, count, &c->columns[c->offsets[row]]);
     for (int64_t p = c->offsets[row]; p < c->offsets[row + 1]; p++)
-        values[p] = narrow(worker->stamps[c->columns[p]] == row + 1 ? scaled(alpha, sums[c->columns[p]]) : 0);
+        values[p] =
+            narrow_one(worker->stamps[c->columns[p]] == row + 1 ? scaled(alpha, sums[c->columns[p]]) : 0);
     for (int64_t n = 0; n < count; n++)
         sums[worker->reached[n]] = 0;
 }
@@ -57,7 +58,7 @@ static wide pop_column(struct worker *worker, int32_t column, wide alpha)
     while (heap_column(worker) == column) {
         const struct term term = heap_pop(worker);
 
-        sum = multiply_add(widen(a_values[worker->row_start + term.a]), widen(b_values[term.b]), sum);
+        sum = multiply_add(widen_one(a_values[worker->row_start + term.a]), widen_one(b_values[term.b]), sum);
     }
     return scaled(alpha, sum);
 }
@@ -71,7 +72,7 @@ static void fill_by_heap(struct worker *worker, int64_t row, wide alpha)
     for (int64_t p = c->offsets[row]; p < c->offsets[row + 1]; p++) {
         if (!worker->spgemm->structure)
             c->columns[p] = heap_column(worker);
-        values[p] = narrow(pop_column(worker, c->columns[p], alpha));
+        values[p] = narrow_one(pop_column(worker, c->columns[p], alpha));
     }
 }
 

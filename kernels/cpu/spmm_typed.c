@@ -26,7 +26,7 @@ static inline void sum_row(const struct band *band, int64_t i, const value *b, i
     for (int k = 0; k < n; k++)
         sums[k] = 0;
     for (int64_t p = band->offsets[i]; p < band->offsets[i + 1]; p++) {
-        const wide a = conjugate_if(band->spmm->conjugates_left, widen(band->a[p]));
+        const wide a = conjugate_if(band->spmm->conjugates_left, widen_one(band->a[p]));
         const value *x = b + band->columns[p] * band->spmm->b.row_stride;
 
 #pragma omp simd

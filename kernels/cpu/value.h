@@ -55,6 +55,32 @@ typedef wide value;
 #define narrow(x) (x)
 #endif
 
+/* For loops that do not vectorise. The F16C instructions would keep the others from doing so. */
+#if defined(TYPE_f16) && defined(__x86_64__) && !defined(__clang__)
+STEP wide widen_one(value x)
+{
+    wide out;
+
+    if (__builtin_expect(!__builtin_cpu_supports("f16c"), false))
+        return widen(x);
+    __asm__ volatile("vmovd %1, %0; vcvtph2ps %0, %0" : "=x"(out) : "r"((uint32_t)x));
+    return out;
+}
+
+STEP value narrow_one(wide x)
+{
+    uint32_t out;
+
+    if (__builtin_expect(!__builtin_cpu_supports("f16c"), false))
+        return narrow(x);
+    __asm__ volatile("vcvtps2ph $0, %1, %1; vmovd %1, %0" : "=r"(out), "+x"(x));
+    return (value)out;
+}
+#else
+#define widen_one(x) widen(x)
+#define narrow_one(x) narrow(x)
+#endif
+
 STEP real real_part(wide x)
 {
     return (real)creal(x);
@@ -75,9 +101,11 @@ STEP wide make_wide(double re, double im)
     return number.whole;
 }
 
+/* Casts vectorise only without make_wide's union, and products are quicker with it. */
 STEP value round_once(double re, double im)
 {
-    return narrow(make_wide(sizeof(value) == 2 ? float_round_to_odd(re) : re, im));
+    return narrow(
+        (wide)__builtin_complex((real)(sizeof(value) == 2 ? float_round_to_odd(re) : re), (real)im));
 }
 
 STEP wide conjugate(wide x)
