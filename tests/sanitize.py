@@ -22,6 +22,8 @@ CASES = [
     "python:(test_ilu0 or test_every_triangle or huge_row) and (skewed or graph or ladder or hubs)",
     "python:every_method",
     "python:(test_new_values and f64 and not scattered) or (test_dense_reduce and f32)",
+    "python:test_long_even_rows and (f32 or f64-17)",
+    "python:test_spmv_layouts and (f32 or company)",
 ]
 # racecheck is a hundred times as slow, so it takes each method and preconditioner in one type, by turns.
 RACE_SOLVES = " or ".join(
