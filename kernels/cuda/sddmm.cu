@@ -267,7 +267,7 @@ Panels choose_panels(const sddmm &problem, size_t size)
 /* A bundle works out every sum, wanted or not, so it must be fuller than SpMM's. */
 spx_status choose_spread(context *context, size_t size, product &described, SddmmJob &job)
 {
-    constexpr int MOST_KEY_PERCENT = 55;
+    constexpr int MOST_KEY_PERCENT = 55, LONG_ROW = 128;
     constexpr int64_t LEAST_PRODUCTS = 1 << 24; /* for two copies */
     sddmm &problem = described.sddmm;
     Spread &spread = job.spread;
@@ -282,7 +282,7 @@ spx_status choose_spread(context *context, size_t size, product &described, Sddm
 
     const bool may_bundle = spread.panels.reach == TWO_WORDS && spread.panels.count == 1;
     SPX_TRY(choose_plan(context, described.pattern, *tiles, may_bundle ? MOST_KEY_PERCENT : 0, spread));
-    if (spread.panels.reach == ONE_WORD && described.pattern->nnz > SHORT_ROW * described.pattern->rows)
+    if (spread.panels.reach == ONE_WORD && described.pattern->nnz > LONG_ROW * described.pattern->rows)
         spread.plan = tiles->fine;
     job.gap_bits = take_wave(*tiles, spread.panels, spread) ? spread.plan.most_way_bits : 0;
     return SPX_OK;

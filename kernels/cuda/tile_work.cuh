@@ -13,7 +13,6 @@ extern "C" {
 constexpr repack_policy REPACKING = {int64_t{3} << 20, true};
 constexpr int LINE_LANES = 8; /* whose words make up a cache line */
 constexpr int TILE_THREADS = 128, WAVE_THREADS = 512;
-constexpr int SHORT_ROW = 64;
 
 /* What a lane loads of a dense row at once. Two words are a cache line apart, and two halves half of one. */
 enum Reach { ONE_WORD, TWO_WORDS, TWO_HALVES, ONE_VALUE, FOUR_VALUES, REACHES };
@@ -408,6 +407,7 @@ inline Panels panels_of_values(int64_t width, size_t value_bytes, const strided 
 inline spx_status choose_plan(context *context, pattern *pattern, const RowTiles &tiles, int most_key_percent,
                               Spread &spread)
 {
+    constexpr int SHORT_ROW = 64;
     Panels &panels = spread.panels;
     Tiles bundles{};
 

@@ -98,7 +98,7 @@ struct Tiles {
 
 struct RowTiles {
     Tiles usual;
-    Tiles fine;     /* more segments, if the pattern is middling, for narrow groups to fill the chip */
+    Tiles fine;     /* more segments, if the pattern is middling, for light work to fill the chip */
     Tiles waves[2]; /* for groups of 8 and 16 lanes to fill it just once; no tiles unless rows are even */
 };
 
